@@ -1,0 +1,1 @@
+"""The built-in plugins. They reach the core by the same route as anyone else's."""

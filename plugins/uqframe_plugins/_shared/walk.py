@@ -1,0 +1,106 @@
+"""Binary trees as flat arrays, and the walk from rows to their leaves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+
+
+class Tree(NamedTuple):
+    """One tree in its library's own numbering, with the root as node 0.
+
+    A row goes left where ``x <= threshold``, or, if x is NaN, where `missing_left` is set.
+    """
+
+    left: Array  # negative at a leaf
+    right: Array
+    feature: Array
+    threshold: Array
+    missing_left: Array
+
+
+@dataclass(frozen=True, eq=False)
+class FlatTrees:
+    """Many trees in one numbering: node i of tree t is ``starts[t] + i``.
+
+    The walk needs no branch. A leaf is its own child, and each feature is laid out twice, once
+    with NaN as it is, which goes right, and once with NaN as minus infinity, which goes left.
+    """
+
+    starts: Array  # (trees + 1,)
+    children: Array  # (nodes, 2)
+    column: Array  # (nodes,): 2 * position in `used`, plus 1 if missing values go left
+    threshold: Array  # (nodes,), in the precision in which the library compares
+    used: Array  # the features that some node splits on
+
+    @classmethod
+    def of(cls, trees: Sequence[Tree], dtype: DTypeLike) -> Self:
+        """Flatten trees that compare inputs cast to `dtype`."""
+        sizes = [len(tree.left) for tree in trees]
+        starts = np.cumsum([0, *sizes])
+        left, right, feature, threshold, missing_left = map(
+            np.concatenate, zip(*trees, strict=True)
+        )
+        is_leaf = left < 0
+        children = np.column_stack([left, right]) + np.repeat(starts[:-1], sizes)[:, np.newaxis]
+        children[is_leaf] = np.flatnonzero(is_leaf)[:, np.newaxis]
+
+        feature = np.where(is_leaf, feature[~is_leaf][:1].sum(), feature).astype(np.intp)
+        is_used = np.bincount(feature) > 0
+        column = 2 * (np.cumsum(is_used) - 1)[feature] + missing_left.astype(bool)
+        return cls(
+            starts.astype(np.uint32),
+            children.astype(np.uint32),
+            column.astype(np.uint32),
+            _rounded_down(threshold, dtype),
+            np.flatnonzero(is_used),
+        )
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def walk(self, used_columns: Array) -> Array:
+        """The leaf of each row in each tree, as (trees, rows), from ``X[:, self.used]``."""
+        from uqframe_plugins._shared import walk_kernel
+
+        values = np.asarray(used_columns, dtype=self.threshold.dtype)
+        doubled = np.empty((*values.shape, 2), values.dtype)
+        doubled[:, :, 0] = values
+        doubled[:, :, 1] = np.fmax(values, -np.inf)
+        leaves = np.empty((len(self), len(values)), np.uint32)
+        # Unpickled arrays may be read-only, which would be another signature to compile.
+        arrays = (self.starts, self.children.reshape(-1), self.column, self.threshold)
+        walk_kernel.walk(doubled.reshape(-1), 2 * len(self.used), *map(frozen, arrays), leaves)
+        return leaves
+
+    def local(self, leaves: Array) -> Array:
+        """The result of `walk` as (rows, trees), in each tree's own numbering."""
+        local: Array = (leaves - self.starts[:-1, np.newaxis]).T.astype(np.intp)
+        return local
+
+    def parents(self) -> list[Array]:
+        """For each tree, every node's parent in the tree's own numbering; -1 at the root."""
+        nodes = np.arange(len(self.children))
+        inner = nodes[self.children[:, 0] != nodes]
+        local = nodes - np.repeat(self.starts[:-1], np.diff(self.starts))
+        parent = np.full(len(nodes), -1)
+        parent[self.children[inner]] = local[inner, np.newaxis]
+        return np.split(parent, self.starts[1:-1])
+
+
+def frozen(array: Array) -> Array:
+    """A contiguous read-only view: the one array type that kernels get for stored data."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def _rounded_down(threshold: Array, dtype: DTypeLike) -> Array:
+    """The largest value of `dtype` not above each threshold, which splits that type alike."""
+    with np.errstate(over="ignore"):
+        nearest = threshold.astype(dtype)
+    return np.where(nearest > threshold, np.nextafter(nearest, -np.inf, dtype=dtype), nearest)

@@ -1,0 +1,8 @@
+"""wrappers"""
+
+import uqframe as uq
+
+
+@uq.hookimpl
+def uqframe_adapters() -> dict[str, uq.EnsembleAdapter]:
+    return {}

@@ -1,0 +1,94 @@
+"""Checks on, and arithmetic of, arrays whose last axis is a probability distribution."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uqframe._arrays import Array, for_kernel, normalised, read_only, weight_rows
+
+# Wide enough for probabilities computed in float32.
+SUM_TOLERANCE = 1e-5
+_EXACT_SUM = 1e-12
+_TINY = np.finfo(np.float64).tiny
+
+
+def shannon_entropy(proba: ArrayLike) -> Array:
+    """Entropy in bits along the last axis, with 0 log 0 = 0."""
+    from uqframe import _sums
+
+    proba = np.asarray(proba, dtype=np.float64)
+    lines = for_kernel(proba).reshape(-1, proba.shape[-1])
+    logs = np.maximum(lines, _TINY)
+    np.log2(logs, out=logs)
+    entropy = np.empty(len(lines))
+    _sums.negated_dots(lines, logs, entropy)
+    return np.maximum(entropy, 0.0, out=entropy).reshape(proba.shape[:-1])
+
+
+def weighted_mean(values: Array, weights: Array) -> Array:
+    """Average (rows, members) or (rows, members, columns) over the members."""
+    from uqframe import _sums
+
+    cube = for_kernel(values if values.ndim == 3 else values[:, :, np.newaxis])
+    mean = np.zeros((len(cube), cube.shape[2]))
+    _sums.weighted_means(cube, weight_rows(weights), mean)
+    return mean if values.ndim == 3 else mean[:, 0]
+
+
+def as_probabilities(values: ArrayLike, name: str, axes: tuple[str, ...]) -> Array:
+    """Check that the last axis holds distributions, and remove rounding from their sums."""
+    from uqframe import _sums
+
+    proba = _as_numbers(values, name)
+    if proba.ndim != len(axes) or 0 in proba.shape[1:]:
+        raise ValueError(
+            f"{name} must have the shape ({', '.join(axes)}), with at least one of each but "
+            f"rows; got {proba.shape}."
+        )
+    proba = for_kernel(proba)
+    error = _sums.worst_sum_error(proba.reshape(-1, proba.shape[-1]))
+    if error <= _EXACT_SUM:
+        return proba
+    if error > SUM_TOLERANCE:
+        raise ValueError(_fault_in(proba, name))
+    sums = proba.sum(axis=-1, keepdims=True)
+    return read_only(proba / np.where(abs(sums - 1) > _EXACT_SUM, sums, 1.0))
+
+
+def as_weights(values: ArrayLike | None, rows: int, members: int) -> Array:
+    """Check members' weights and scale them to sum to 1. None means equal weights."""
+    if values is None:
+        return read_only(np.full(members, 1 / members))
+    weights = _as_numbers(values, "weights")
+    if weights.shape not in {(members,), (rows, members)}:
+        raise ValueError(
+            f"weights must have the shape (members,) = ({members},) or (rows, members) = "
+            f"({rows}, {members}); got {weights.shape}."
+        )
+    if not np.isfinite(weights).all() or (weights < 0).any():
+        raise ValueError("weights must be finite and not negative. Use 0 for an absent member.")
+    largest = weights.max(axis=-1, keepdims=True)
+    if (largest == 0).any():
+        raise ValueError("weights are all zero in a row. Each row needs at least one member.")
+    return read_only(normalised(weights / largest))
+
+
+def _as_numbers(values: ArrayLike, name: str) -> Array:
+    try:
+        return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must be a rectangular array of numbers: {error}") from None
+
+
+def _fault_in(proba: Array, name: str) -> str:
+    if not np.isfinite(proba).all():
+        return f"{name} holds NaN or infinity. Every probability must be a finite number."
+    if proba.min() < 0:
+        return (
+            f"{name} holds a negative value ({proba.min():g}). Pass probabilities, not scores "
+            "or logits."
+        )
+    sums = proba.sum(axis=-1).ravel()
+    return (
+        f"Probabilities must sum to 1 over the classes, which are the last axis, but a sum in "
+        f"{name} is {sums[abs(sums - 1).argmax()]:.6g}. Normalise them, or reorder the axes."
+    )

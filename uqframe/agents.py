@@ -1,0 +1,74 @@
+"""The three agents of Shaker and Hüllermeier."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+from uqframe._likelihood import Likelihood, check_likelihood, posterior
+from uqframe.beliefs import Distribution, Mixture
+from uqframe.credal import CredalSet
+from uqframe.credal._delta import DeltaSet
+from uqframe.interfaces import Agent
+from uqframe.members import Members
+
+
+@dataclass(frozen=True)
+class ProbabilisticAgent(Agent):
+    """Believes the model's own probabilities."""
+
+    produces = Distribution
+
+    def believe(self, members: Members) -> Distribution:
+        return Distribution(members.point)
+
+
+@dataclass(frozen=True)
+class BayesianAgent(Agent):
+    """Believes in each member by its weight.
+
+    Parameters
+    ----------
+    likelihood : {"per-row", "joint"}
+        How rows given as ``data=`` weight the members: by the geometric mean of the probabilities
+        that a member gives their labels, or by the product. The product usually leaves one member
+        with all the weight.
+    """
+
+    likelihood: Likelihood = "per-row"
+    produces = Mixture
+
+    def __post_init__(self) -> None:
+        check_likelihood(self.likelihood)
+
+    def believe(self, members: Members) -> Mixture:
+        weights = posterior(members.weights, members._evidence, self.likelihood)
+        return Mixture._of_checked(members.proba, weights)
+
+
+@dataclass(frozen=True)
+class LeviAgent(Agent):
+    """Believes every mixture whose prior is within a factor `delta` of uniform.
+
+    Parameters
+    ----------
+    delta : float
+        From 1, the Bayesian mean alone, to infinity, the convex hull of the members.
+    likelihood : {"per-row", "joint"}
+        As for `BayesianAgent`.
+    """
+
+    delta: float = 2.0
+    likelihood: Likelihood = "per-row"
+    produces = CredalSet
+
+    def __post_init__(self) -> None:
+        check_likelihood(self.likelihood)
+        if not isinstance(self.delta, Real):
+            raise TypeError(f"delta must be a number of at least 1; got {self.delta!r}.")
+        if not self.delta >= 1:
+            raise ValueError(
+                f"delta must be at least 1 (1 is the Bayesian mean, infinity the members' convex "
+                f"hull); got {self.delta!r}."
+            )
+
+    def believe(self, members: Members) -> CredalSet:
+        return DeltaSet(BayesianAgent(self.likelihood).believe(members), float(self.delta))

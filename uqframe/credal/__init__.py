@@ -1,0 +1,5 @@
+"""Credal sets, and the solvers that work on any of them."""
+
+from uqframe.credal._set import CredalSet
+
+__all__ = ["CredalSet"]

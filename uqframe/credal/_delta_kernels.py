@@ -1,0 +1,216 @@
+"""Kernels of the δ set. Priors are scaled to average 1, so they run from 1/δ to δ."""
+
+import math
+from typing import TypeAlias
+
+import numpy as np
+
+from uqframe._arrays import Array
+from uqframe.kernels import kernel, reduction
+
+# Probabilities (rows, classes, members), weights (rows, members), and for each row the number of
+# members present and whether their weights are equal.
+Arranged: TypeAlias = tuple[Array, Array, Array, Array]
+
+# The lines of a kernel's working array.
+VALUES, KEYS, TRIAL, POSTERIOR, SPARE = range(5)
+
+
+@kernel
+def arrange(proba: Array, weights: Array, delta: float, out: Arranged) -> None:
+    table, own_weights, counts, equal = out
+    for row in range(proba.shape[0]):
+        line = row if weights.shape[0] > 1 else 0
+        count = 0
+        same = True
+        for m in range(proba.shape[1]):
+            if weights[line, m] > 0.0:
+                own_weights[row, count] = weights[line, m]
+                same &= weights[line, m] == own_weights[row, 0]
+                for k in range(proba.shape[2]):
+                    table[row, k, count] = proba[row, m, k]
+                count += 1
+        counts[row] = count
+        equal[row] = same or delta == np.inf  # the hull does not depend on the weights
+        if equal[row]:
+            for m in range(count):
+                own_weights[row, m] = 1.0 / count
+
+
+@kernel
+def minimize(arranged: Arranged, delta: float, rows: Array, costs: Array, out: Array) -> None:
+    """For each task, the distribution in its row's set that minimises its cost."""
+    table, weights, counts, equal = arranged
+    work = np.empty((6, table.shape[2]))
+    for task in range(len(rows)):
+        row = rows[task]
+        count = counts[row]
+        scale = _combine(table, row, count, costs, task, work)
+        _least_mean(work, weights, row, count, equal[row], delta, scale)
+        _mix(table, row, count, work, out, task)
+
+
+@kernel
+def extremes(arranged: Arranged, delta: float, subsets: Array, lower: Array, upper: Array) -> None:
+    """The lower and upper probability of each subset, given as 0s and 1s, in each row."""
+    table, weights, counts, equal = arranged
+    work = np.empty((6, table.shape[2]))
+    for row in range(len(table)):
+        count = counts[row]
+        for subset in range(len(subsets)):
+            _combine(table, row, count, subsets, subset, work)
+            lower[row, subset] = _least_mean(work, weights, row, count, equal[row], delta, 1.0)
+            for m in range(count):
+                work[VALUES, m] = -work[VALUES, m]
+            upper[row, subset] = -_least_mean(work, weights, row, count, equal[row], delta, 1.0)
+
+
+@kernel
+def least_entropy(
+    arranged: Arranged, delta: float, rows: Array, vertices: Array, out: Array
+) -> None:
+    """The least entropy, in bits, over the listed vertices of each of these rows."""
+    table, weights, counts, _ = arranged
+    classes = table.shape[1]
+    last = vertices.shape[1] - 1
+    at_bottom = np.empty(classes)
+    mass = np.empty(classes)
+    for row in rows:
+        bottom, lift, spare = _prior_range(counts[row], delta)
+        last_lift = max(spare - last * lift, 0.0)
+        for k in range(classes):
+            at_bottom[k] = 0.0
+            for m in range(counts[row]):
+                at_bottom[k] += bottom * weights[row, m] * table[row, k, m]
+        least = np.inf
+        for vertex in range(len(vertices)):
+            total = 0.0
+            for k in range(classes):
+                own = at_bottom[k]
+                for place in range(last + 1):
+                    m = vertices[vertex, place]
+                    raised = lift if place < last else last_lift
+                    own += raised * weights[row, m] * table[row, k, m]
+                mass[k] = own
+                total += own
+            entropy = 0.0
+            for k in range(classes):
+                if mass[k] > 0.0:
+                    entropy -= mass[k] / total * math.log(mass[k] / total)
+            least = min(least, entropy)
+        out[row] = least / math.log(2.0)
+
+
+@reduction
+def _prior_range(count: int, delta: float) -> tuple[float, float, float]:
+    """A prior's least value, how far it may rise, and how much rise the members share."""
+    bottom = 1.0 / delta
+    spare = count * (1.0 - bottom)
+    return bottom, min(delta - bottom, spare), spare
+
+
+@reduction
+def _least_mean(
+    work: Array, weights: Array, row: int, count: int, equal: bool, delta: float, scale: float
+) -> float:
+    """The least mean of VALUES over the set, with the weights that attain it left in POSTERIOR.
+
+    Dinkelbach's method: a prior beats a mean if its sum of weight * (value − mean) is negative,
+    and the prior with the least such sum favours the members with the smallest terms.
+    """
+    if equal:
+        return _favour_smallest(work, VALUES, POSTERIOR, weights, row, count, delta)
+    least = 0.0
+    for m in range(count):
+        work[POSTERIOR, m] = weights[row, m]
+        least += weights[row, m] * work[VALUES, m]
+    while True:
+        # Aiming a little lower keeps a heavy member's rounding from hiding a light, better one.
+        target = least - 1e-14 * scale
+        for m in range(count):
+            work[KEYS, m] = weights[row, m] * (work[VALUES, m] - target)
+        mean = _favour_smallest(work, KEYS, TRIAL, weights, row, count, delta)
+        if not mean < target:
+            return least
+        least = mean
+        for m in range(count):
+            work[POSTERIOR, m] = work[TRIAL, m]
+
+
+@reduction
+def _favour_smallest(
+    work: Array, keys: int, out: int, weights: Array, row: int, count: int, delta: float
+) -> float:
+    """Raise the priors of the members with the smallest keys, and return the mean of VALUES."""
+    bottom, lift, spare = _prior_range(count, delta)
+    cut, below, tied = _select(work, keys, count, int(count / (delta + 1.0)))
+    at_cut = bottom + max(spare - below * lift, 0.0) / tied
+    top = bottom + lift
+    total = weighted = 0.0
+    for m in range(count):
+        key = work[keys, m]
+        mass = weights[row, m] * (top if key < cut else at_cut if key == cut else bottom)
+        work[out, m] = mass
+        total += mass
+        weighted += mass * work[VALUES, m]
+    return weighted / total
+
+
+@reduction
+def _select(work: Array, line: int, count: int, rank: int) -> tuple[float, int, int]:
+    """The key of this rank in a line, and how many keys are below it and equal to it.
+
+    Quickselect with no branch per key: each is written to both sides, and one side keeps it.
+    """
+    one = np.uint64(1)
+    below = 0
+    while True:
+        a, b, c = (
+            work[line, 0],
+            work[line, np.uint64(count) >> one],
+            work[line, np.uint64(count) - one],
+        )
+        pivot = max(min(a, b), min(max(a, b), c))
+        smaller = larger = np.uint64(0)
+        for m in range(count):
+            key = work[line, m]
+            work[SPARE, smaller] = key
+            work[SPARE + 1, larger] = key
+            smaller += np.uint64(key < pivot)
+            larger += np.uint64(key > pivot)
+        through = count - int(larger)
+        if rank < int(smaller):
+            line, count = SPARE, int(smaller)
+        elif rank >= through:
+            line, count, rank, below = SPARE + 1, int(larger), rank - through, below + through
+        else:
+            return pivot, below + int(smaller), through - int(smaller)
+
+
+@reduction
+def _combine(table: Array, row: int, count: int, costs: Array, task: int, work: Array) -> float:
+    """Put each member's cost in VALUES, and return the size of the largest cost."""
+    scale = 0.0
+    for m in range(count):
+        work[VALUES, m] = 0.0
+    for k in range(table.shape[1]):
+        cost = costs[task, k]
+        if cost != 0.0:
+            scale = max(scale, abs(cost))
+            for m in range(count):
+                work[VALUES, m] += cost * table[row, k, m]
+    return scale
+
+
+@reduction
+def _mix(table: Array, row: int, count: int, work: Array, out: Array, task: int) -> None:
+    """The members' mean under POSTERIOR."""
+    total = 0.0
+    for k in range(table.shape[1]):
+        mass = 0.0
+        for m in range(count):
+            mass += work[POSTERIOR, m] * table[row, k, m]
+        out[task, k] = mass
+        total += mass
+    for k in range(table.shape[1]):
+        out[task, k] /= total

@@ -1,0 +1,53 @@
+"""`@measure`, which makes a Measure of a plain function."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from uqframe.beliefs import Belief
+from uqframe.interfaces import Measure
+
+
+def measure(*, reads: type[Belief]) -> Callable[[Callable[[Any], ArrayLike]], Measure]:
+    """Turn a function from a belief to one number per row into a `Measure` of the same name.
+
+    Parameters
+    ----------
+    reads : type
+        `Distribution`, `Mixture`, `CredalSet`, or another subclass of `Belief`.
+    """
+    if not (isinstance(reads, type) and issubclass(reads, Belief)):
+        raise TypeError(
+            f"reads must be a type of belief, such as Distribution, Mixture or CredalSet; "
+            f"got {reads!r}."
+        )
+    return lambda function: FunctionMeasure(function, reads)
+
+
+class FunctionMeasure(Measure):
+    def __init__(self, function: Callable[[Any], ArrayLike], reads: type[Belief]) -> None:
+        self.function = function
+        self.reads = reads
+        self.__module__ = function.__module__
+        self.__doc__ = function.__doc__
+
+    @property
+    def name(self) -> str:
+        return getattr(self.function, "__name__", type(self.function).__name__)
+
+    def compute(self, belief: Any) -> ArrayLike:
+        return self.function(belief)
+
+    def __repr__(self) -> str:
+        return f"<measure {self.name}>"
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        if getattr(sys.modules.get(self.__module__), self.name, None) is self:
+            if self.__module__ != "__main__":
+                return self.name
+            # Workers cannot import a script or notebook, so the function itself must travel.
+            # This measure has taken its name; tell pickle where it now lives.
+            self.function.__qualname__ = f"{self.name}.function"
+        return FunctionMeasure, (self.function, self.reads)

@@ -1,0 +1,170 @@
+"""The abstract classes that plugins implement."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NoReturn, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uqframe._arrays import Array, read_only
+from uqframe.beliefs import Belief
+from uqframe.errors import PluginError, UnsupportedModelError
+from uqframe.members import Members
+
+
+class Ensemble(ABC):
+    """A fitted model, read as members. It must pickle, and be safe to call from many threads.
+
+    Only `classes` and `members` are required. The other methods are offers: one that is not
+    overridden raises `UnsupportedModelError`.
+
+    Attributes
+    ----------
+    classes : array of shape (classes,)
+    notes : tuple of str
+        What a member is, where that is a heuristic. It goes into every result's notes.
+    point_only : bool
+        The model has no members, only its own probabilities, so it serves the probabilistic
+        agent alone.
+    max_members : int or None
+        Set this only if members differ from row to row, to the most that a row can have. Such
+        members take no likelihood.
+    """
+
+    classes: Array
+    notes: tuple[str, ...] = ()
+    point_only: bool = False
+    max_members: int | None = None
+
+    @abstractmethod
+    def members(self, X: Any) -> Members:
+        """The members on a block of one or more rows, sliced from the caller's own `X`."""
+
+    def tree_outputs(self, X: Any) -> tuple[Array, Array]:
+        """Outputs (rows, trees or rounds, margins) and the intercept that completes their sum."""
+        self._decline("per-tree outputs")
+
+    def leaves(self, X: Any) -> Array:
+        """The node where each row ends in each tree: (rows, trees), numbered as in `parents`."""
+        self._decline("leaves")
+
+    def parents(self) -> list[Array]:
+        """For each tree, every node's parent; -1 at the root."""
+        self._decline("leaves")
+
+    def features(self, X: Any) -> Any:
+        """The rows as the trees see them: a frame where they have names, else an array."""
+        return X
+
+    def _decline(self, offer: str) -> NoReturn:
+        raise UnsupportedModelError(f"This model ({type(self).__name__}) does not offer {offer}.")
+
+
+class Context(Protocol):
+    """What an adapter may ask of the registry while it binds."""
+
+    def bind(self, model: Any) -> Ensemble:
+        """Bind a model nested in the adapter's own, through whichever adapter is its due."""
+
+
+class EnsembleAdapter(ABC):
+    """Reads one family of models. A frozen dataclass, whose fields are its options.
+
+    Attributes
+    ----------
+    fallback : bool
+        Use this adapter only for models that no other accepts.
+    """
+
+    fallback: ClassVar[bool] = False
+
+    @abstractmethod
+    def accepts(self, model: Any) -> bool:
+        """Whether the model is of this family. Look in ``sys.modules``; import nothing heavy."""
+
+    @abstractmethod
+    def bind(self, model: Any, context: Context) -> Ensemble:
+        """Do the per-model work once, leaving the model as it is."""
+
+
+class Agent(ABC):
+    """Turns members into a belief. A frozen dataclass, whose fields are its options.
+
+    Attributes
+    ----------
+    produces : type
+        The type of belief that `believe` returns.
+    """
+
+    produces: ClassVar[type[Belief]]
+
+    @abstractmethod
+    def believe(self, members: Members) -> Belief:
+        """The belief about one block of rows."""
+
+
+class Measure(ABC):
+    """One number per row; larger means less certain. A frozen dataclass of its options.
+
+    Calling a measure on a belief computes it once per block, so one measure can build on another
+    at no extra cost.
+
+    Attributes
+    ----------
+    reads : type
+        The type of belief that `compute` takes.
+    """
+
+    reads: type[Belief]
+
+    @property
+    def name(self) -> str:
+        """Its column in a result, unless it was asked for by a registered name."""
+        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(self).__name__).lower()
+
+    @abstractmethod
+    def compute(self, belief: Any) -> ArrayLike:
+        """The values, of shape (rows,)."""
+
+    def __call__(self, belief: Belief) -> Array:
+        if not isinstance(belief, self.reads):
+            raise TypeError(
+                f"The measure {self.name!r} reads a {self.reads.__name__}, "
+                f"not a {type(belief).__name__}."
+            )
+        # Holding on to self keeps its id from being used again.
+        return belief._once(self._key(), lambda: (self._checked(belief), self))[0]
+
+    def _key(self) -> Hashable:
+        try:
+            hash(self)
+        except TypeError:
+            return id(self)
+        return self
+
+    def _checked(self, belief: Belief) -> Array:
+        values = np.asarray(self.compute(belief))
+        rows = len(belief.mean)
+        if values.shape != (rows,) or values.dtype.kind not in "biuf":
+            raise PluginError(
+                f"The measure {self.name!r} must return one number per row, the shape ({rows},); "
+                f"it returned the shape {values.shape} of {values.dtype}."
+            )
+        if not np.isfinite(values).all():
+            raise PluginError(
+                f"The measure {self.name!r} returned NaN or infinity. It must be finite for "
+                "probabilities of exactly 0 and 1 too."
+            )
+        return read_only(values.astype(np.float64, copy=False))
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """Three measures, or their names, that split uncertainty. None stands for zero."""
+
+    total: str | Measure
+    aleatoric: str | Measure | None
+    epistemic: str | Measure | None

@@ -1,0 +1,38 @@
+"""The one policy by which numba kernels are compiled.
+
+Kernels are serial and release the GIL; threads are the caller's business, because numba's own
+``parallel=True`` is unsafe after a fork or under Python threads. Importing this module loads
+numba, so import a module of kernels inside the function that first needs it. Keep a kernel and its
+helpers in one file: numba's cache does not notice a change in another.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+__all__ = ["kernel", "reduction"]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` at its first call, with strict floating-point arithmetic."""
+    return _compile(function, fastmath=False)
+
+
+def reduction(function: Function) -> Function:
+    """Compile a short loop whose sums may be reordered, so that it can use vector instructions.
+
+    It must never meet a NaN, and may not allocate an array.
+    """
+    return _compile(function, fastmath={"reassoc", "nsz", "nnan", "contract"}, _nrt=False)
+
+
+def _compile(function: Function, **options: object) -> Function:
+    options.update(nogil=True, error_model="numpy")
+    try:
+        compiled = numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # numba found nowhere to write its cache
+        compiled = numba.njit(**options)(function)
+    return cast(Function, compiled)

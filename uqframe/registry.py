@@ -1,0 +1,170 @@
+"""The registry: what plugins offer, and how it is put together for one model."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Self, cast
+
+from uqframe import _loading
+from uqframe._binding import Binder, GivenMembers
+from uqframe._catalog import KINDS, Catalog, Entry, configured
+from uqframe._planning import Adapters, Agents, Measures, make_plan, resolve_all
+from uqframe._warn import warn
+from uqframe.errors import PluginError, PluginWarning
+from uqframe.interfaces import Agent, Decomposition, Ensemble, EnsembleAdapter, Measure
+from uqframe.members import Members
+from uqframe.quantifier import Quantifier
+
+
+class Registry:
+    """Adapters, agents, measures, decompositions and models, by name.
+
+    ``Registry()`` is empty; `discover` fills one from the installed plugins. Every item also
+    answers to ``plugin:name``. Look-ups take an item's options, as in
+    ``registry.adapter("forest", smoothing=1)``.
+    """
+
+    def __init__(self) -> None:
+        self._catalog = Catalog()
+        self._plugins: set[str] = set()
+
+    @classmethod
+    def discover(cls) -> Self:
+        """A new registry of every plugin under the entry-point group ``uqframe``.
+
+        A faulty plugin is left out whole, with one `PluginWarning`. Set the environment variable
+        ``UQFRAME_BUILTINS_ONLY=1`` to leave out all but the built-in ones.
+        """
+        registry = cls()
+        for point in _loading.installed_plugins():
+            try:
+                registry._check_unused(point.name)
+                entries = _loading.read_plugin(point.load(), point.name, _loading.is_builtin(point))
+            except (Exception, SystemExit) as error:
+                registry._report(point.name, f"failed to load ({_explained(error)}).")
+            else:
+                registry._add(point.name, entries)
+        return registry
+
+    def register(self, plugin: object, name: str | None = None) -> None:
+        """Add a module or object with `hookimpl` hooks: all of its items, or a `PluginError`."""
+        name = name or getattr(plugin, "__name__", type(plugin).__name__)
+        try:
+            self._check_unused(name)
+            entries = _loading.read_plugin(plugin, name, builtin=False)
+        except Exception as error:
+            raise PluginError(f"Plugin {name!r} failed to load ({_explained(error)}).") from error
+        self._add(name, entries)
+
+    def entries(self, kind: str | None = None) -> list[Entry]:
+        """Everything that is registered, or everything of one kind, such as "measure"."""
+        if kind is not None and kind not in KINDS:
+            raise ValueError(f"kind must be one of {', '.join(KINDS)}; got {kind!r}.")
+        return self._catalog.of_kind(*([kind] if kind else KINDS))
+
+    @property
+    def problems(self) -> list[tuple[str, str]]:
+        """(plugin, what went wrong) for each plugin that failed to load or took a used name."""
+        return list(self._catalog.problems)
+
+    def adapter(self, name: str, /, **options: Any) -> EnsembleAdapter:
+        """The adapter of this name, with these options."""
+        return cast(EnsembleAdapter, configured(self._catalog.find(name, "adapter"), options))
+
+    def agent(self, name: str, /, **options: Any) -> Agent:
+        """The agent of this name, with these options."""
+        return cast(Agent, configured(self._catalog.find(name, "agent"), options))
+
+    def measure(self, name: str, /, **options: Any) -> Measure:
+        """The measure of this name, with these options."""
+        return cast(Measure, configured(self._catalog.find(name, "measure"), options))
+
+    def decomposition(self, name: str, /) -> Decomposition:
+        """The decomposition of this name."""
+        return cast(Decomposition, self._catalog.find(name, "decomposition").item)
+
+    def model(self, name: str, /) -> Callable[[int], Any]:
+        """The factory of this name, from a seed to an unfitted classifier."""
+        return cast(Callable[[int], Any], self._catalog.find(name, "model").item)
+
+    def compose(
+        self,
+        model: Any,
+        measures: Measures = "bayes",
+        *,
+        agent: Agents = None,
+        adapter: Adapters = None,
+        data: tuple[Any, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> Quantifier:
+        """`uqframe.compose`, with this registry's items."""
+        quantifier, adapter_ignored = self._compose(
+            model, measures, agent=agent, adapter=adapter, data=data, n_jobs=n_jobs
+        )
+        if adapter_ignored:
+            warn(f"adapter={adapter!r} has no effect: it accepts no part of this model.")
+        return quantifier
+
+    def _compose(
+        self,
+        model: Any,
+        measures: Measures,
+        *,
+        agent: Agents = None,
+        adapter: Adapters = None,
+        data: tuple[Any, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> tuple[Quantifier, bool]:
+        """Also says whether `adapter` went unused, which is no mistake among several models."""
+        catalog = self._catalog
+        plan = make_plan(catalog, measures, resolve_all(catalog, agent, "agent", Agent))
+        binder = Binder(catalog, resolve_all(catalog, adapter, "adapter", EnsembleAdapter))
+        ensemble: Ensemble
+        if isinstance(model, Members):
+            if data is not None:
+                raise ValueError("data= needs a model. With Members, give them weights instead.")
+            ensemble, source = GivenMembers(model.classes), "Members"
+        else:
+            ensemble = binder.bind(model)
+            source = " around ".join(dict.fromkeys(map(catalog.describe, binder.used)))
+        overrode = any(used is given for used in binder.used for given in binder.overrides)
+        quantifier = Quantifier(ensemble, source, plan, data, n_jobs)
+        return quantifier, bool(binder.overrides) and not overrode
+
+    def _check_unused(self, plugin: str) -> None:
+        if plugin in self._plugins:
+            raise PluginError("another plugin already has that name")
+
+    def _add(self, plugin: str, entries: list[Entry]) -> None:
+        self._plugins.add(plugin)
+        clashes = []
+        for entry in entries:
+            if rivals := self._catalog.rivals(entry):
+                clashes.append(
+                    f"the {entry.kind} name {entry.name!r} is taken by plugin "
+                    f"{rivals[0].plugin!r}, so write {entry.qualified_name!r}"
+                )
+            self._catalog.entries.append(entry)
+        if clashes:
+            self._report(plugin, f"has a name clash: {'; '.join(clashes)}.")
+
+    def _report(self, plugin: str, fault: str) -> None:
+        self._catalog.problems.append((plugin, fault))
+        warn(f"Plugin {plugin!r} {fault}", PluginWarning)
+
+
+def or_default(registry: Registry | None) -> Registry:
+    """The given registry, or else the installed plugins, discovered at first use."""
+    if registry is None:
+        return _discovered(_loading.builtins_only())
+    if not isinstance(registry, Registry):
+        raise TypeError(f"registry must be a Registry; got a {type(registry).__name__}.")
+    return registry
+
+
+@functools.cache
+def _discovered(builtins_only: bool) -> Registry:
+    return Registry.discover()
+
+
+def _explained(error: BaseException) -> str:
+    return str(error) if isinstance(error, PluginError) else f"{type(error).__name__}: {error}"
