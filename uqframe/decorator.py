@@ -35,7 +35,7 @@ class FunctionMeasure(Measure):
 
     @property
     def name(self) -> str:
-        return getattr(self.function, "__name__", type(self.function).__name__)
+        return str(getattr(self.function, "__name__", type(self.function).__name__))
 
     def compute(self, belief: Any) -> ArrayLike:
         return self.function(belief)
@@ -46,7 +46,7 @@ class FunctionMeasure(Measure):
     def __reduce__(self) -> str | tuple[Any, ...]:
         if getattr(sys.modules.get(self.__module__), self.name, None) is self:
             if self.__module__ != "__main__":
-                return self.name
+                return str(self.name)
             # Workers cannot import a script or notebook, so the function itself must travel.
             # This measure has taken its name; tell pickle where it now lives.
             self.function.__qualname__ = f"{self.name}.function"

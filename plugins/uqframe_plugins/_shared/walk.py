@@ -73,8 +73,15 @@ class FlatTrees:
         doubled[:, :, 1] = np.fmax(values, -np.inf)
         leaves = np.empty((len(self), len(values)), np.uint32)
         # Unpickled arrays may be read-only, which would be another signature to compile.
-        arrays = (self.starts, self.children.reshape(-1), self.column, self.threshold)
-        walk_kernel.walk(doubled.reshape(-1), 2 * len(self.used), *map(frozen, arrays), leaves)
+        walk_kernel.walk(
+            doubled.reshape(-1),
+            2 * len(self.used),
+            frozen(self.starts),
+            frozen(self.children.reshape(-1)),
+            frozen(self.column),
+            frozen(self.threshold),
+            leaves,
+        )
         return leaves
 
     def local(self, leaves: Array) -> Array:

@@ -28,13 +28,13 @@ def mutual_information(belief: uq.Mixture) -> ArrayLike:
 @uq.measure(reads=uq.Mixture)
 def gini(belief: uq.Mixture) -> ArrayLike:
     """Gini impurity of the members' mean."""
-    return np.maximum(1 - np.square(belief.mean).sum(axis=1), 0)
+    return excess(1, np.square(belief.mean).sum(axis=1))
 
 
 @uq.measure(reads=uq.Mixture)
 def expected_gini(belief: uq.Mixture) -> ArrayLike:
     """Mean of the members' Gini impurities."""
-    return np.maximum(1 - belief.average(np.square(belief.proba)).sum(axis=1), 0)
+    return excess(1, belief.average(np.square(belief.proba)).sum(axis=1))
 
 
 @uq.measure(reads=uq.Mixture)
