@@ -1,8 +1,18 @@
-"""boosting"""
+"""XGBoost, LightGBM, CatBoost and scikit-learn's gradient boosting."""
+
+from collections.abc import Callable
+from typing import Any
 
 import uqframe as uq
+from uqframe_plugins.boosting import factories
 
 
 @uq.hookimpl
-def uqframe_adapters() -> dict[str, uq.EnsembleAdapter]:
-    return {}
+def uqframe_models() -> dict[str, Callable[[int], Any]]:
+    return {
+        "xgboost": factories.xgboost,
+        "lightgbm": factories.lightgbm,
+        "catboost": factories.catboost,
+        "gradient-boosting": factories.gradient_boosting,
+        "hist-gradient-boosting": factories.hist_gradient_boosting,
+    }

@@ -1,8 +1,23 @@
-"""wrappers"""
+"""Pipelines, searches, calibration, bagging, voting, lists, and any other classifier."""
 
 import uqframe as uq
+from uqframe_plugins.wrappers.calibrated import CalibratedAdapter
+from uqframe_plugins.wrappers.committees import BaggingAdapter, ListAdapter, VotingAdapter
+from uqframe_plugins.wrappers.delegates import FrozenAdapter, SearchAdapter, ThresholdAdapter
+from uqframe_plugins.wrappers.opaque import ClassifierAdapter
+from uqframe_plugins.wrappers.pipeline import PipelineAdapter
 
 
 @uq.hookimpl
 def uqframe_adapters() -> dict[str, uq.EnsembleAdapter]:
-    return {}
+    return {
+        "pipeline": PipelineAdapter(),
+        "search": SearchAdapter(),
+        "frozen": FrozenAdapter(),
+        "threshold": ThresholdAdapter(),
+        "calibrated": CalibratedAdapter(),
+        "bagging": BaggingAdapter(),
+        "voting": VotingAdapter(),
+        "list": ListAdapter(),
+        "classifier": ClassifierAdapter(),
+    }

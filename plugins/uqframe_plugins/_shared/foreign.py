@@ -1,0 +1,93 @@
+"""Keeping and calling other libraries' models."""
+
+import copy
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from uqframe_plugins._shared.checks import is_instance
+
+Result = TypeVar("Result")
+
+
+def inherits(model: Any, method: str, *libraries: str) -> bool:
+    """Whether the model leaves `method` as one of these libraries wrote it."""
+    if method in getattr(model, "__dict__", ()):
+        return False
+    owner = next((cls for cls in type(model).__mro__ if method in vars(cls)), None)
+    return owner is None or owner.__module__.partition(".")[0] in libraries
+
+
+def on_new_thread(function: Callable[..., Result], *args: Any) -> Result:
+    """Make a call that may use OpenMP threads whatever it is told, such as saving a booster.
+
+    OpenMP keeps a team for each calling thread. After a fork the main thread's team is gone, and
+    the call would wait for it for ever; a new thread gets a new team.
+    """
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function, *args).result()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep this thread's OpenMP calls serial. Other threads are not affected."""
+    with _openmp(len(sys.modules)).limit(limits=1):
+        yield
+
+
+@functools.lru_cache(maxsize=1)
+def _openmp(modules_loaded: int) -> Any:
+    """Finding the runtimes is slow, so it is done again only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="openmp")
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """A private, single-threaded copy of a model, which refitting the original cannot reach."""
+
+    model: Any
+    transform_output: str  # scikit-learn keeps this setting per thread, and workers would lose it
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        from sklearn import get_config
+
+        return cls(on_new_thread(_serial_copy, model), get_config()["transform_output"])
+
+    @contextmanager
+    def opened(self) -> Iterator[Any]:
+        from sklearn import config_context
+
+        with config_context(transform_output=self.transform_output), one_thread():
+            yield self.model
+
+    def call(self, method: str, X: Any) -> Any:
+        with self.opened() as model:
+            return getattr(model, method)(writable(X))
+
+
+def writable(X: Any) -> Any:
+    """A copy of the rows, for steps that work in place, as StandardScaler(copy=False) does."""
+    return X.copy() if hasattr(X, "copy") else X
+
+
+def _serial_copy(model: Any) -> Any:
+    parts: dict[int, Any] = {}
+    try:
+        twin = copy.deepcopy(model, parts)
+    except TypeError:
+        # It holds a lock, a connection or the like. Fitting rebinds attributes, so sharing their
+        # values is the next best thing.
+        return [_serial_copy(part) for part in model] if type(model) is list else copy.copy(model)
+    for part in parts.values():
+        if is_instance(part, "sklearn.base", "BaseEstimator") and "n_jobs" in vars(part):
+            part.n_jobs = 1
+        elif is_instance(part, "xgboost", "Booster"):
+            part.set_param("nthread", 1)
+    return twin

@@ -1,0 +1,47 @@
+"""Wrappers whose probabilities are those of the one model inside."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import uqframe as uq
+from uqframe_plugins._shared.checks import require_fitted
+from uqframe_plugins._shared.forwarding import OwnRule
+from uqframe_plugins.wrappers.family import WrapperAdapter
+
+
+@dataclass(frozen=True)
+class SearchAdapter(WrapperAdapter):
+    """GridSearchCV and the other searches: the members of the best estimator."""
+
+    family = ("sklearn.model_selection._search", "BaseSearchCV")
+
+    def _unwrap(self, model: Any, context: uq.Context) -> uq.Ensemble:
+        require_fitted(model)
+        if not hasattr(model, "best_estimator_"):
+            raise uq.UnsupportedModelError(
+                f"This {type(model).__name__} kept no fitted model. Search with refit=True, or "
+                "fit a model with its best_params_."
+            )
+        return context.bind(model.best_estimator_)
+
+
+@dataclass(frozen=True)
+class FrozenAdapter(WrapperAdapter):
+    """FrozenEstimator: the members of the model inside."""
+
+    family = ("sklearn.frozen", "FrozenEstimator")
+
+    def _unwrap(self, model: Any, context: uq.Context) -> uq.Ensemble:
+        return context.bind(model.estimator)
+
+
+@dataclass(frozen=True)
+class ThresholdAdapter(WrapperAdapter):
+    """Tuned and fixed thresholds: the members of the model inside, and the threshold's labels."""
+
+    family = ("sklearn.model_selection", "TunedThresholdClassifierCV", "FixedThresholdClassifier")
+
+    def _unwrap(self, model: Any, context: uq.Context) -> uq.Ensemble:
+        if not hasattr(model, "threshold"):  # a fixed one works unfitted, around a fitted model
+            require_fitted(model)
+        return OwnRule(context.bind(getattr(model, "estimator_", model.estimator)), model)
