@@ -99,6 +99,8 @@ class ImpreciseModel(Versioned, BaseEstimator, ABC):
 
 
 class ImpreciseClassifier(ClassifierMixin, ImpreciseModel):
+    classes_: Array
+
     @abstractmethod
     def predict_proba(self, X: Any) -> Array:
         """Class probabilities, of shape (rows, classes)."""
@@ -106,7 +108,8 @@ class ImpreciseClassifier(ClassifierMixin, ImpreciseModel):
     def predict(self, X: Any) -> Array:
         """The most probable class of each row."""
         best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_.take(best)
+        labels: Array = self.classes_[best]
+        return labels
 
     @abstractmethod
     def _members(self, values: Array) -> tuple[Array, Array | None, Array]:

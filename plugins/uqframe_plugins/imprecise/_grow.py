@@ -234,6 +234,8 @@ def _choose_split(
         top = _find_gains(
             sample, feature, ranked, weight, settings.criterion, mean, cuts, count, scratch
         )
+        if price > 0.0 and top <= settings.min_gain + price:
+            continue  # like a constant, a column of IDs does not use up a draw
         if top > best + price + tolerance:  # a band's mean gain cannot exceed its top gain
             if unordered:
                 cut, score, left = _best_level(cuts, count, least, best + price, tolerance)

@@ -39,7 +39,7 @@ def write_rules(tree: Tree, schema: Schema, classes: Array | None, max_depth: fl
                 yes = reachable | {column: range(span.start, min(int(node["high"]) + 1, span.stop))}
                 no = reachable | {column: range(max(int(node["low"]) + 1, span.start), span.stop)}
             pending += [(node["left"] + 1, "no:  ", no), (node["left"], "yes: ", yes)]
-        lines.append("|    " * max(node["depth"] - 1, 0) + answer + text)
+        lines.append("|".join(["  "] * node["depth"]) + answer + text)
     return "\n".join(lines)
 
 

@@ -74,12 +74,15 @@ class Schema:
         return frozen(values)
 
     def features(self, X: Any) -> Any:
-        """The encoded rows, under their names if they have any."""
+        """Floats and, in a frame, pandas categories that keep even the unseen levels."""
         values = self.encode(X)
         if self.names is None:
             return values
-        index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame(values, index, list(self.names))
+        given = pd.DataFrame(as_table(X, keep_objects=bool(self.levels)))
+        frame = pd.DataFrame(values, given.index, list(self.names))
+        for column in self.levels:
+            frame.isetitem(column, given.iloc[:, column].astype("category").array)
+        return frame
 
     def _encode_frame(self, frame: pd.DataFrame) -> Array:
         if not self.levels and all(dtype.kind in "biuf" for dtype in frame.dtypes):

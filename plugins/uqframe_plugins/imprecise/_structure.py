@@ -33,7 +33,7 @@ class Summary(NamedTuple):
     mean: Array
     spread: Array
     heaviest: Array
-    count: Array
+    reached: Array  # how many
 
 
 class Tree(NamedTuple):

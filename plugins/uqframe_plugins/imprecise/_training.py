@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -86,12 +87,12 @@ def _targets(model: Any, y: Any) -> tuple[Array | None, Array]:
         raise ValueError(
             f"{type(model).__name__} requires y to be passed, but the target y is None."
         )
+    if np.any(pd.isna(np.asarray(y, dtype=object if isinstance(y, list | tuple) else None))):
+        raise ValueError("Input y contains NaN or another missing value. Drop those rows.")
     dtype = None if is_classifier(model) else np.float64
     y = column_or_1d(check_array(y, ensure_2d=False, dtype=dtype, input_name="y"), warn=True)
     if not is_classifier(model):
         return None, y
-    if y.dtype == object and any(label is None for label in y):
-        raise ValueError("Input y contains None. Drop the rows that have no label.")
     check_classification_targets(y)
     classes, positions = np.unique(y, return_inverse=True)
     return classes, positions.astype(np.float64)
@@ -119,7 +120,7 @@ def _weights(sample_weight: Any, rows: int, min_leaf_weight: float) -> Array:
             f"sample_weight sums to {weight.sum():g}, too little for any split with "
             f"min_leaf_weight={min_leaf_weight:g}. A weight counts rows, so scale the weights to "
             "average 1.",
-            stacklevel=5,
+            stacklevel=4,
         )
     return weight
 

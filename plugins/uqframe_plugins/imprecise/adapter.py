@@ -30,6 +30,7 @@ class ImpreciseAdapter(uq.EnsembleAdapter):
 
     def bind(self, model: Any, context: uq.Context) -> uq.Ensemble:
         require_fitted(model)
+        model._validate_params()
         # Fitting replaces a model's arrays and never writes to them, so a shallow copy is safe.
         return ImpreciseEnsemble(copy.copy(model))
 

@@ -105,7 +105,7 @@ class ImpreciseForestClassifier(ImpreciseClassifier):
         fitted = {name: value for name, value in vars(self).items() if name.endswith("_")}
         estimators = [ImpreciseTreeClassifier(**parameters) for _ in self._trees]
         for estimator, tree in zip(estimators, self._trees, strict=True):
-            vars(estimator).update(fitted, _schema=self._schema, _trees=[tree])
+            estimator.__dict__.update(fitted, _schema=self._schema, _trees=[tree])
         return estimators
 
     def predict_proba(self, X: Any) -> Array:

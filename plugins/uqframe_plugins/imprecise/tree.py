@@ -37,7 +37,7 @@ class _SingleTree(ImpreciseModel):
         Leaves are numbered as in `leaf_values_` and `rules`.
         """
         values = self._encode(X)
-        starts = np.concatenate([[0], np.cumsum(self._tree.summarize(values).count)])
+        starts = np.concatenate([[0], np.cumsum(self._tree.summarize(values).reached)])
         leaves, weights = self._tree.list_leaves(values, starts)
         return csr_array((weights, leaves, starts), shape=(len(values), self.get_n_leaves()))
 
@@ -178,7 +178,7 @@ class ImpreciseTreeClassifier(ImpreciseClassifier, _SingleTree):
     def _members(self, values: Array) -> tuple[Array, Array, Array]:
         tree = self._tree
         summary = tree.summarize(values)
-        rows, width = len(values), summary.count.max()
+        rows, width = len(values), summary.reached.max()
         leaves, weights = tree.list_leaves(values, width * np.arange(rows + 1))
         proba = tree.values.take(leaves.reshape(rows, width), axis=0)
         return proba, weights.reshape(rows, width), tree.aggregate(values, self.aggregate, summary)
