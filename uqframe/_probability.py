@@ -8,6 +8,7 @@ from uqframe._arrays import Array, for_kernel, normalised, read_only, weight_row
 # Wide enough for probabilities computed in float32.
 SUM_TOLERANCE = 1e-5
 _EXACT_SUM = 1e-12
+_CACHED_VALUES = 2**15
 _TINY = np.finfo(np.float64).tiny
 
 
@@ -17,11 +18,13 @@ def shannon_entropy(proba: ArrayLike) -> Array:
 
     proba = np.asarray(proba, dtype=np.float64)
     lines = for_kernel(proba).reshape(-1, proba.shape[-1])
-    logs = np.maximum(lines, _TINY)
-    np.log2(logs, out=logs)
     entropy = np.empty(len(lines))
-    _sums.negated_dots(lines, logs, entropy)
-    return np.maximum(entropy, 0.0, out=entropy).reshape(proba.shape[:-1])
+    step = max(_CACHED_VALUES // lines.shape[1], 1)
+    for start in range(0, len(lines), step):
+        part = lines[start : start + step]
+        logs = np.maximum(part, _TINY)
+        _sums.entropies(part, np.log2(logs, out=logs), entropy[start : start + step])
+    return entropy.reshape(proba.shape[:-1])
 
 
 def weighted_mean(values: Array, weights: Array) -> Array:

@@ -40,12 +40,12 @@ def weighted_means(values: Array, weights: Array, out: Array) -> None:
 
 
 @kernel
-def negated_dots(left: Array, right: Array, out: Array) -> None:
-    for line in range(left.shape[0]):
+def entropies(proba: Array, logs: Array, out: Array) -> None:
+    for line in range(proba.shape[0]):
         total = 0.0
-        for k in range(left.shape[1]):
-            total -= left[line, k] * right[line, k]
-        out[line] = total
+        for k in range(proba.shape[1]):
+            total -= proba[line, k] * logs[line, k]
+        out[line] = 0.0 if total < 0.0 else total  # a probability may be 1 plus rounding
 
 
 @kernel

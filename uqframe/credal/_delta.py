@@ -61,7 +61,7 @@ class DeltaSet(CredalSet):
         _delta_kernels.extremes(self._arrays, self.delta, for_kernel(subsets), lower, upper)
         return lower, upper
 
-    def _lower_entropy_by_vertices(self) -> Array:
+    def _least_entropy_of_vertices(self) -> Array:
         from uqframe.credal import _delta_kernels
 
         entropy = np.full(len(self.mean), np.nan)

@@ -19,22 +19,24 @@ VALUES, KEYS, TRIAL, POSTERIOR, SPARE = range(5)
 @kernel
 def arrange(proba: Array, weights: Array, delta: float, out: Arranged) -> None:
     table, own_weights, counts, equal = out
+    present = np.empty(proba.shape[1], np.uint64)
+    kept = np.empty(proba.shape[1])
+    count, same = 0, True
     for row in range(proba.shape[0]):
-        line = row if weights.shape[0] > 1 else 0
-        count = 0
-        same = True
-        for m in range(proba.shape[1]):
-            if weights[line, m] > 0.0:
-                own_weights[row, count] = weights[line, m]
-                same &= weights[line, m] == own_weights[row, 0]
-                for k in range(proba.shape[2]):
-                    table[row, k, count] = proba[row, m, k]
-                count += 1
-        counts[row] = count
-        equal[row] = same or delta == np.inf  # the hull does not depend on the weights
-        if equal[row]:
+        if row < len(weights):  # else all rows share the first line
+            count, same = 0, True
+            for m in range(proba.shape[1]):
+                if weights[row, m] > 0.0:
+                    present[count], kept[count] = m, weights[row, m]
+                    same &= kept[count] == kept[0]
+                    count += 1
+            same |= delta == np.inf  # the hull does not depend on the weights
+        counts[row], equal[row] = count, same
+        for m in range(count):
+            own_weights[row, m] = 1.0 if same else kept[m]
+        for k in range(proba.shape[2]):
             for m in range(count):
-                own_weights[row, m] = 1.0 / count
+                table[row, k, m] = proba[row, present[m], k]
 
 
 @kernel

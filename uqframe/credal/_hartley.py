@@ -18,7 +18,7 @@ from uqframe._arrays import Array
 
 EXACT_BY_DEFAULT = 10
 EXACT_LIMIT = 20
-SAMPLED_PAIRS = 256
+SAMPLED_PAIRS = 128
 
 _SUBSETS_AT_ONCE = 256
 

@@ -89,7 +89,7 @@ class CredalSet(Belief, ABC):
             upper[:, column] = (self._checked_minimum(-cost) * cost).sum(axis=1)
         return lower, upper
 
-    def _lower_entropy_by_vertices(self) -> Array:
+    def _least_entropy_of_vertices(self) -> Array:
         """The exact value on rows whose vertices can be listed, and NaN on the rest."""
         return np.full(len(self.mean), np.nan)
 
@@ -115,7 +115,7 @@ class CredalSet(Belief, ABC):
             lower, upper = self.bounds()
             ends = np.where(np.eye(self._n_classes, dtype=bool)[:, np.newaxis], upper, lower)
             return np.asarray(shannon_entropy(ends).min(axis=0))
-        entropy = self._lower_entropy_by_vertices()
+        entropy = self._least_entropy_of_vertices()
         searched = np.flatnonzero(np.isnan(entropy))
         if len(searched):
             entropy[searched] = _lower.least_entropy(self._minimize_at, self.mean, searched)

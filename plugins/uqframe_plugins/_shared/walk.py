@@ -68,10 +68,11 @@ class FlatTrees:
         from uqframe_plugins._shared import walk_kernel
 
         values = np.asarray(used_columns, dtype=self.threshold.dtype)
-        doubled = np.empty((*values.shape, 2), values.dtype)
-        doubled[:, :, 0] = values
-        doubled[:, :, 1] = np.fmax(values, -np.inf)
-        leaves = np.empty((len(self), len(values)), np.uint32)
+        rows = len(values)
+        doubled = np.zeros((rows + -rows % walk_kernel.IN_STEP, len(self.used), 2), values.dtype)
+        doubled[:rows, :, 0] = values
+        doubled[:rows, :, 1] = np.fmax(values, -np.inf)
+        leaves = np.empty((len(self), rows), np.uint32)
         # Unpickled arrays may be read-only, which would be another signature to compile.
         walk_kernel.walk(
             doubled.reshape(-1),

@@ -5,6 +5,8 @@ import numpy as np
 from uqframe.kernels import kernel
 from uqframe_plugins._shared.walk import Array
 
+IN_STEP = 16  # `values` must be padded to a multiple of this many rows
+
 
 @kernel
 def walk(
@@ -16,30 +18,26 @@ def walk(
     threshold: Array,
     leaves: Array,
 ) -> None:
-    """Move all rows down a tree together, dropping each from the list once it stands still.
+    """Move 16 rows down a tree together until all stand still.
 
-    The rows' steps are independent and free of branches, so the processor overlaps them. Indices
-    are unsigned to spare numba's test for negative ones.
+    Their steps are independent and free of branches, so the processor overlaps them. Indices are
+    unsigned to spare numba's test for negative ones.
     """
-    rows = leaves.shape[1]
-    moving = np.empty(rows, np.uint32)
+    trees, rows = leaves.shape
+    nodes = np.empty(IN_STEP, np.uint32)
     stride = np.uint64(width)
-    for tree in range(leaves.shape[0]):
-        nodes = leaves[tree]
-        for i in range(rows):
-            moving[i] = i
-            nodes[i] = starts[tree]
-        count = np.uint64(rows)
-        while count > 0:
-            kept = np.uint64(0)
-            for position in range(count):
-                row = moving[np.uint64(position)]
-                first = row * stride
-                node = nodes[row]
-                for _ in range(2):
-                    goes_right = np.uint64(not values[first + column[node]] <= threshold[node])
-                    node = children[node + node + goes_right]
-                nodes[row] = node
-                moving[kept] = row
-                kept += np.uint64(children[node + node] != node)
-            count = kept
+    for tree in range(trees):
+        for first in range(0, rows, IN_STEP):
+            offset = np.uint64(first) * stride
+            for i in range(IN_STEP):
+                nodes[i] = starts[tree]
+            moved = np.uint32(1)
+            while moved:
+                moved = np.uint32(0)
+                for i in range(IN_STEP):
+                    node = nodes[i]
+                    value = values[offset + np.uint64(i) * stride + column[node]]
+                    nodes[i] = children[node + node + np.uint64(not value <= threshold[node])]
+                    moved |= nodes[i] ^ node
+            for i in range(min(IN_STEP, rows - first)):
+                leaves[tree, first + i] = nodes[i]

@@ -72,12 +72,12 @@ class Forest(uq.Ensemble):
         leaves = sklearn_trees.find_leaves(self.trees, self.columns, X)
         trees, rows = leaves.shape
         proba = np.empty((rows, trees, len(self.classes)))
-        point = np.zeros((rows, len(self.classes)))
+        point = np.empty((rows, len(self.classes)))
         lookup.read_leaves(
             leaves, frozen(self.frequencies), frozen(self.sizes), self.smoothing, proba, point
         )
         prediction = None if self.predictor is None else self.predictor.predict(X)
-        return uq.Members(proba, point=point / trees, prediction=prediction, classes=self.classes)
+        return uq.Members(proba, point=point, prediction=prediction, classes=self.classes)
 
     def leaves(self, X: Any) -> Array:
         return self.trees.local(sklearn_trees.find_leaves(self.trees, self.columns, X))

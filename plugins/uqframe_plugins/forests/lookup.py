@@ -3,22 +3,22 @@
 from uqframe.kernels import kernel
 from uqframe_plugins._shared.walk import Array
 
-_TILE = 64
-
 
 @kernel
 def read_leaves(
-    leaves: Array, frequencies: Array, sizes: Array, smoothing: float, proba: Array, total: Array
+    leaves: Array, frequencies: Array, sizes: Array, smoothing: float, proba: Array, point: Array
 ) -> None:
-    """Fill in smoothed `proba`, and add the raw frequencies to `total` in scikit-learn's order."""
+    """Fill in smoothed `proba`, and in `point` the raw frequencies' mean.
+
+    It adds in scikit-learn's order, so that even ties between classes fall the same way.
+    """
     rows, trees, classes = proba.shape
-    for first in range(0, rows, _TILE):
-        for tree in range(trees):
-            for row in range(first, min(first + _TILE, rows)):
+    for row in range(rows):
+        for k in range(classes):
+            total = 0.0
+            for tree in range(trees):
                 leaf = leaves[tree, row]
-                size = sizes[leaf]
-                scale = 1.0 / (size + classes * smoothing)
-                for k in range(classes):
-                    frequency = frequencies[leaf, k]
-                    total[row, k] += frequency
-                    proba[row, tree, k] = (frequency * size + smoothing) * scale
+                size, frequency = sizes[leaf], frequencies[leaf, k]
+                total += frequency
+                proba[row, tree, k] = (frequency * size + smoothing) / (size + classes * smoothing)
+            point[row, k] = total / trees
