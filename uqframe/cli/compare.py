@@ -1,0 +1,107 @@
+"""`uqframe compare`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from uqframe.cli.options import (
+    INPUT_FILE,
+    ReadOptions,
+    ignore_option,
+    reader_options,
+    seed_option,
+    target_option,
+)
+from uqframe.cli.terminal import say
+
+
+@click.command(short_help="Find out which measure best points to a model's mistakes.")
+@click.argument("files", metavar="[FILE]...", nargs=-1, type=INPUT_FILE)
+@target_option
+@ignore_option
+@click.option(
+    "--model",
+    "models",
+    metavar="NAME",
+    multiple=True,
+    help="A model to train; `uqframe plugins` lists them. Repeats.  [default: rf]",
+)
+@click.option(
+    "--measure",
+    "measures",
+    metavar="NAME",
+    multiple=True,
+    help="A measure, or a decomposition for all of its parts. Repeats.  [default: bayes, levi]",
+)
+@click.option(
+    "--paper",
+    is_flag=True,
+    help="Shaker and Hüllermeier's setting: rf has 10 trees of depth 10, Laplace smoothing and "
+    "likelihood weights, and the measures are all of theirs.",
+)
+@click.option(
+    "--runs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="How many random 70/30 splits to average.  [default: 20, or 100 with --paper]",
+)
+@click.option(
+    "--delta",
+    type=float,
+    metavar="X",
+    help="How wide credal sets are, from 1 to inf.  [default: 2]",
+)
+@click.option(
+    "--review-rate",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="SHARE",
+    default=0.2,
+    help="The share of rows rejected for the results by class.  [default: 0.2]",
+)
+@seed_option
+@click.option(
+    "--jobs",
+    type=int,
+    metavar="N",
+    help="How many splits to run at once; -1 is one for each core.  [default: 1]",
+)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    default="uqframe-results",
+    help="The folder for summary.csv, report.html and the figures.  [default: uqframe-results]",
+)
+@reader_options
+def compare(
+    files: tuple[Path, ...],
+    target: str | None,
+    ignore: tuple[str, ...],
+    out: Path,
+    reading: ReadOptions,
+    **settings: Any,
+) -> None:
+    """Find out which measure of uncertainty best points to a model's mistakes.
+
+    Trains every model on the same random splits of each FILE, rejects the least certain held-out
+    rows by each measure, and sets the results beside plain confidence and random rejection. With
+    no FILE it uses scikit-learn's breast-cancer data.
+    """
+    if files and target is None:
+        raise click.UsageError("Name the column of class labels with --target COLUMN.")
+    if not files and (target is not None or ignore or reading != ReadOptions()):
+        raise click.UsageError("--target and the other options for reading need a FILE.")
+    if settings["jobs"] == 0:
+        raise click.BadParameter("give at least 1, or -1 for every core.", param_hint="--jobs")
+
+    from uqframe.cli.compare_experiment import Experiment, load_datasets
+    from uqframe.cli.compare_results import Destination, print_results
+
+    experiment = Experiment(**settings)
+    datasets = load_datasets(files, target, ignore, reading)
+    destination = Destination(out, list(datasets), files)
+    comparison = experiment.run(datasets)
+    destination.write(comparison)
+    print_results(comparison)
+    say(f"Wrote {destination}")

@@ -1,0 +1,114 @@
+"""Rejection curves in epistemic, aleatoric and total panels."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from uqframe._arrays import Array
+from uqframe.evaluation._axes import label_axes
+from uqframe.evaluation._contenders import CONFIDENCE, ORACLE, RANDOM
+from uqframe.evaluation._study import Study
+
+# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+_PANEL_INCHES = (4.0, 3.5)
+_AS_WRITTEN = {"parse_math": False, "usetex": False}
+
+
+@dataclass(frozen=True)
+class Line:
+    measure: str
+    label: str
+    colour: str
+    style: str = "solid"
+
+
+BASELINES = (
+    Line(CONFIDENCE, "plain confidence", "#1b1f24", "dashed"),
+    Line(RANDOM, "random", "#6b7280", "dotted"),
+    Line(ORACLE, "oracle", "#b6bcc6"),
+)
+
+
+@dataclass(frozen=True)
+class Panel:
+    kind: str
+    title: str
+    lines: list[Line]
+    curves: pd.DataFrame  # all of the model's, so that its panels share their limits
+
+    def draw(self, ax: Axes) -> None:
+        for line in [*self.lines, *BASELINES]:
+            curve = self.curves[self.curves["measure"] == line.measure]
+            x, y, error = curve[["rejection", "accuracy", "accuracy_se"]].to_numpy().T
+            is_oracle = line.measure == ORACLE
+            ax.plot(x, y, color=line.colour, linestyle=line.style, zorder=1 if is_oracle else 2)
+            if line.measure not in {RANDOM, ORACLE}:
+                low, high = np.clip([y - error, y + error], 0, 1)
+                ax.fill_between(x, low, high, color=line.colour, alpha=0.11, linewidth=0)
+        lowest, highest = self.curves["accuracy"].agg(["min", "max"])
+        margin = max(highest - lowest, 0.01) * 0.06
+        ax.set(xlim=(0, self.curves["rejection"].max()), ylim=(lowest - margin, highest + margin))
+        ax.grid(color="#e8eaee")
+        ax.set_axisbelow(True)
+        ax.spines[["top", "right"]].set_visible(False)
+        label_axes(ax)
+
+
+def panels(study: Study, model: str) -> list[Panel]:
+    """The three panels of one model. Measures of no known kind join the last."""
+    kinds = study.table[study.table["model"] == model].set_index("measure")["kind"]
+    curves = study.curves[study.curves["model"] == model]
+
+    def panel(kind: str, *others: str) -> Panel:
+        measures = kinds.index[kinds.isin([kind, *others])]
+        looks = itertools.cycle(itertools.product(("solid", "dashdot"), _COLOURS))
+        lines = [
+            Line(m, m, colour, style) for m, (style, colour) in zip(measures, looks, strict=False)
+        ]
+        title = f"{kind} and other" if kinds.isin(others).any() else kind
+        return Panel(kind, title.capitalize(), lines, curves)
+
+    return [panel("epistemic"), panel("aleatoric"), panel("total", "other")]
+
+
+def new_axes(figure: Figure, rows: int) -> Array:
+    width, height = _PANEL_INCHES
+    figure.set_size_inches(3 * width, rows * height)
+    figure.set_layout_engine("constrained")
+    return np.asarray(figure.subplots(rows, 3, squeeze=False))
+
+
+def draw_studies(studies: list[Study], ax: Any) -> Array:
+    rows = [(study, model) for study in studies for model in study.models]
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = new_axes(plt.figure(), len(rows))
+    if np.size(ax) != 3 * len(rows):
+        raise ValueError(
+            f"ax must hold three axes for each model and data set, as from "
+            f"plt.subplots({len(rows)}, 3); got {np.size(ax)}."
+        )
+    grid: Array = np.reshape(ax, (len(rows), 3))
+    for (study, model), row in zip(rows, grid, strict=True):
+        for panel, axes in zip(panels(study, model), row, strict=True):
+            panel.draw(axes)
+            axes.set_title(f"{panel.title}: {model} on {study.dataset}", loc="left", **_AS_WRITTEN)
+            _add_legend(axes, [line.label for line in [*panel.lines, *BASELINES]])
+        for axes in row[1:]:
+            axes.set_ylabel("")
+    return grid
+
+
+def _add_legend(ax: Axes, labels: list[str]) -> None:
+    # The text goes in afterwards, as matplotlib drops labels that start with an underscore.
+    handles = ax.lines[-len(labels) :]
+    legend = ax.legend(handles, [""] * len(labels), loc="best", fontsize="small", edgecolor="none")
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, **_AS_WRITTEN)
