@@ -79,9 +79,9 @@ class Catalog:
         entries = self.of_kind(*kinds)
         known = sorted({e.qualified_name if ":" in name else e.name for e in entries})
         close = difflib.get_close_matches(name.lower(), known, n=1)
-        other_kinds = [e.kind for e in self.entries if e.name == name]
+        other_kinds = sorted({f"{e.kind}s" for e in self.entries if e.name == name})
         if other_kinds:
-            advice = f" That name is registered under {other_kinds[0]}s."
+            advice = f" That name is registered under {' and '.join(other_kinds)}."
         else:
             advice = f" Did you mean {close[0]!r}?" if close else ""
         return (

@@ -86,7 +86,7 @@ def _checked_item(kind: str, name: object, item: Any) -> Any:
         item = item()
     if not isinstance(item, expected):
         raise PluginError(
-            f"the {kind} {name!r} must be a {expected.__name__}, not a {type(item).__name__}"
+            f"the {kind} {name!r} must be an instance of {expected.__name__}; got {item!r:.80}"
         )
     if kind in _DECLARES:
         declared = getattr(item, _DECLARES[kind], None)

@@ -167,4 +167,5 @@ def _discovered(builtins_only: bool) -> Registry:
 
 
 def _explained(error: BaseException) -> str:
-    return str(error) if isinstance(error, PluginError) else f"{type(error).__name__}: {error}"
+    text = " ".join(str(error).split())
+    return text if isinstance(error, PluginError) else f"{type(error).__name__}: {text}"

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint format bench test-oldest
+
+demo: $(VENV)/.installed
+	$(BIN)/uqframe compare --out uqframe-results
+
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -n auto --dist loadfile
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.installed-dev
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+bench: export OMP_NUM_THREADS = 1
+bench: export OPENBLAS_NUM_THREADS = 1
+bench: $(VENV)/.installed-dev
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/resources.py
+
+# The tests, with every library at the lowest version that pyproject.toml admits.
+test-oldest:
+	$(PYTHON) -m venv build/oldest
+	sed -n '/^dependencies/,/^all =/p' pyproject.toml | grep -o '[A-Za-z][A-Za-z0-9-]*\(\[[a-z,]*\]\)\?>=[0-9.]*' \
+		| sed 's/\[.*\]//; s/>=/==/; p; s/^xgboost/xgboost-cpu/' > build/oldest/floors.txt
+	PIP_CONSTRAINT=$(CURDIR)/build/oldest/floors.txt $(MAKE) test VENV=build/oldest
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,21 @@
+"""An example of a uqframe plugin."""
+
+import uqframe as uq
+from uqframe_example.contamination import ContaminationAgent
+from uqframe_example.doubt import doubt
+from uqframe_example.neighbors import NeighborsAdapter
+
+
+@uq.hookimpl
+def uqframe_measures() -> dict[str, uq.Measure]:
+    return {"doubt": doubt}
+
+
+@uq.hookimpl
+def uqframe_adapters() -> dict[str, uq.EnsembleAdapter]:
+    return {"neighbors": NeighborsAdapter()}
+
+
+@uq.hookimpl
+def uqframe_agents() -> dict[str, uq.Agent]:
+    return {"contamination": ContaminationAgent()}

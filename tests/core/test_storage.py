@@ -1,0 +1,43 @@
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import uqframe as uq
+from uqframe.storage import Versioned
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.mark.parametrize("version", range(1, uq.Quantifier.format_version + 1))
+def test_every_released_format_opens_whole(version):
+    saved = pickle.loads((FIXTURES / f"quantifier-v{version}.pickle").read_bytes())
+    quantifier, rows = saved["quantifier"], pd.DataFrame(saved["rows"])
+    expected = pd.DataFrame(saved["result"])
+    pd.testing.assert_frame_equal(quantifier.quantify(rows), expected, atol=1e-7, rtol=0)
+    np.testing.assert_allclose(quantifier.bounds(rows), saved["bounds"], atol=1e-12)
+    with pytest.raises(ValueError, match="another order"):
+        quantifier.quantify(rows[["z", "y", "x"]])
+
+
+def test_a_newer_format_is_refused(monkeypatch):
+    with monkeypatch.context() as future:
+        future.setattr(uq.Quantifier, "format_version", 99)
+        saved = pickle.dumps(uq.compose(uq.Members([[[1.0]]])))
+    with pytest.raises(ValueError, match=r"format version 99.*Upgrade uqframe"):
+        pickle.loads(saved)
+
+
+class Renamed(Versioned):
+    def _migrate(self, state, version):
+        return {"new": state["old"]} if version == 1 else state
+
+
+def test_an_older_format_is_migrated(monkeypatch):
+    old = Renamed()
+    old.old = 5
+    saved = pickle.dumps(old)
+    monkeypatch.setattr(Renamed, "format_version", 2)
+    assert vars(pickle.loads(saved)) == {"new": 5}

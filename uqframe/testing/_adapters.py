@@ -1,0 +1,130 @@
+"""Checks for adapters."""
+
+import copy
+import pickle
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uqframe._arrays import Array
+from uqframe._binding import Binder
+from uqframe._rows import as_rows, count_rows, slice_rows
+from uqframe._source import Source
+from uqframe.interfaces import EnsembleAdapter
+from uqframe.members import Members
+from uqframe.registry import Registry, or_default
+from uqframe.testing import _common as common
+
+_ROWS_TRIED_ALONE = 12
+_FLOAT32_TOLERANCE = 1e-5
+
+
+def check_adapter(
+    adapter: EnsembleAdapter,
+    model: Any,
+    X: Any,
+    *,
+    proba: ArrayLike | None = None,
+    registry: Registry | None = None,
+) -> None:
+    """Run all of `adapter_checks`."""
+    common.run_all(adapter_checks(adapter, model, X, proba=proba, registry=registry), adapter)
+
+
+def adapter_checks(
+    adapter: EnsembleAdapter,
+    model: Any,
+    X: Any,
+    *,
+    proba: ArrayLike | None = None,
+    registry: Registry | None = None,
+) -> common.Checks:
+    """The checks for an adapter, on a fitted model of its family and some rows.
+
+    `proba` is the model's own probabilities on `X`, needed only if it has no `predict_proba`.
+    """
+    X = as_rows(X)
+    rows = count_rows(X)
+
+    def bind(own_model: Any = None) -> Source:
+        binder = Binder(or_default(registry)._catalog, [adapter])
+        ensemble = binder.bind(copy.deepcopy(model) if own_model is None else own_model)
+        return Source(ensemble, type(adapter).__name__)
+
+    def members(source: Source, block: Any = X) -> Members:
+        return source.all_members(copy.deepcopy(block), threads=1)
+
+    def accepts_its_model() -> None:
+        common.require(adapter.accepts(model), f"it declines the {type(model).__name__}")
+
+    def declines_other_things() -> None:
+        for other in (object(), "text", None):
+            common.require(not adapter.accepts(other), f"it accepts {other!r}")
+
+    def shape_and_values() -> None:
+        members(bind())  # Members and Source check both
+
+    def matches_the_probabilities() -> None:
+        expected = model.predict_proba(X) if proba is None else proba
+        point = members(bind()).point
+        common.require_close(point, expected, "`point` and the model's", _FLOAT32_TOLERANCE)
+
+    def matches_the_predictions() -> None:
+        same = np.array_equal(members(bind()).prediction, np.ravel(model.predict(X)))
+        common.require(same, "`prediction` differs from the model's")
+
+    def independent_of_batch() -> None:
+        source = bind()
+        tried = range(min(rows, _ROWS_TRIED_ALONE))
+        alone = [_summary(members(source, slice_rows(X, row, row + 1))) for row in tried]
+        together = _summary(members(source))[: len(tried)]
+        common.require_close(np.vstack(alone), together, "alone and in a batch")
+
+    def independent_of_order() -> None:
+        source = bind()
+        backwards = _summary(members(source, getattr(X, "iloc", X)[::-1]))
+        common.require_close(backwards[::-1], _summary(members(source)), "forwards and backwards")
+
+    def leaves_input_unchanged() -> None:
+        own_model, own_rows = copy.deepcopy(model), copy.deepcopy(X)
+        attributes = set(getattr(own_model, "__dict__", ()))
+        arrays = common.arrays_of(own_model)
+        bind(own_model).ensemble.members(own_rows)
+        common.require(_same_rows(own_rows, X), "it changed X")
+        common.require(
+            set(getattr(own_model, "__dict__", ())) == attributes, "it changed the model"
+        )
+        common.require_unchanged(own_model, arrays)
+
+    def pickles() -> None:
+        source = bind()
+        restored = pickle.loads(pickle.dumps(source))
+        common.require_close(_summary(members(restored)), _summary(members(source)), "restored")
+
+    checks = common.named(
+        accepts_its_model,
+        declines_other_things,
+        shape_and_values,
+        matches_the_probabilities,
+        independent_of_batch,
+        independent_of_order,
+        leaves_input_unchanged,
+        pickles,
+    )
+    # Without predict_proba, `predict` may give scores, as a native booster's does.
+    return checks | (common.named(matches_the_predictions) if hasattr(model, "classes_") else {})
+
+
+def _summary(members: Members) -> Array:
+    """Numbers for each row that show a change in its members, but not in their padding."""
+    weights = np.broadcast_to(members.weights, members.proba.shape[:2])
+    moments = [np.einsum("rm,rmk->rk", weights, members.proba**power) for power in (1, 2, 3)]
+    return np.hstack([members.point, *moments])
+
+
+def _same_rows(first: Any, second: Any) -> bool:
+    import pandas as pd
+
+    frames = [pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X) for X in (first, second)]
+    return bool(frames[0].equals(frames[1]))
