@@ -1,0 +1,45 @@
+"""One reader for tables as people save them: CSV, TSV, gzip, Parquet and xlsx."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from uqframe.cli.options import ReadOptions
+from uqframe.cli.reading.delimited import read_delimited
+from uqframe.cli.reading.parquet import read_parquet
+from uqframe.cli.reading.table import Source, Table
+from uqframe.cli.reading.workbook import read_workbook
+
+
+@contextmanager
+def open_table(path: Path, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
+    """The table in a file, whose kind is told from its content; ``-`` is standard input.
+
+    `expected` names columns that the caller will ask for, which helps to find the header.
+    """
+    with ExitStack() as stack:
+        name = "standard input" if str(path) == "-" else str(path)
+        if str(path) == "-" or not path.is_file():  # a pipe can be read only once
+            stream = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
+            path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"
+            with path.open("wb") as copy:
+                shutil.copyfileobj(stream, copy)
+        yield _read(Source(path, name, options, expected), stack)
+
+
+def _read(source: Source, stack: ExitStack) -> Table:
+    with source.path.open("rb") as file:
+        start = file.read(4)
+    if start == b"PAR1":
+        return read_parquet(source, stack)
+    if start == b"PK\x03\x04":
+        return read_workbook(source, stack)
+    if start == b"\xd0\xcf\x11\xe0":
+        raise ValueError(
+            f"{source.name} is an old .xls workbook, or one with a password. Save it as plain "
+            "xlsx or CSV."
+        )
+    return read_delimited(source)

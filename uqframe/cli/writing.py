@@ -1,0 +1,75 @@
+"""Tables written as CSV, TSV, gzip, Parquet or xlsx, with no cell that a spreadsheet would run."""
+
+import csv
+import gzip
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from uqframe.cli.output import whole_file
+from uqframe.cli.reading.numbers import is_number
+from uqframe.cli.reading.table import Cells, as_texts
+from uqframe.cli.terminal import counted, plain, say
+
+Write = Callable[[Sequence[Cells]], None]
+
+_MAY_BE_FORMULA = re.compile(r"\n(?:[\t\r]|\s*(?:[=@]|[+-](?![0-9.]+\n)))")
+_FORMULA = re.compile(r"[\t\r]|\s*[=@]|\s*[+-](?![+\-\s]*$)")
+
+
+def write_csv(frame: pd.DataFrame, path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Write a frame, without its index, through `whole_file` and with formulas defused."""
+    with whole_file(path, inputs) as file, delimited(file, list(map(str, frame.columns))) as write:
+        write([column.tolist() for _, column in frame.items()])
+
+
+@contextmanager
+def delimited(
+    file: IO[bytes],
+    header: Sequence[str],
+    delimiter: str = ",",
+    *,
+    zipped: bool = False,
+    on_screen: bool = False,
+) -> Iterator[Write]:
+    """Yields the function that appends columns of cells to a UTF-8 text file."""
+    defused = 0
+
+    def write(columns: Sequence[Cells]) -> None:
+        nonlocal defused
+        safe = []
+        for column in map(as_texts, columns):
+            if _MAY_BE_FORMULA.search("\n" + "\n".join(column) + "\n"):
+                guarded = [_defused(cell) for cell in column]
+                defused += sum(new is not old for new, old in zip(guarded, column, strict=True))
+                column = guarded
+            safe.append(list(map(plain, column)) if on_screen else column)
+        sink.write(_lines(safe, delimiter).encode(errors="backslashreplace"))
+
+    with ExitStack() as stack:
+        sink: Any = file
+        if zipped:  # with no name or time in it, the same rows give the same bytes
+            sink = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
+        write([[name] for name in header])
+        yield write
+    if defused:
+        say(f"Put ' before {counted(defused, 'cell')} that a spreadsheet would run as a formula.")
+
+
+def _defused(cell: str) -> str:
+    return f"'{cell}" if _FORMULA.match(cell) and not is_number(cell.strip(" ")) else cell
+
+
+def _lines(columns: Sequence[Sequence[str]], delimiter: str) -> str:
+    # Before Python 3.13, csv quotes a lone carriage return only if the line end has one.
+    has_return = any("\r" in "".join(column) for column in columns)
+    text = io.StringIO()
+    quoting = csv.QUOTE_ALL if has_return else csv.QUOTE_MINIMAL
+    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n", quoting=quoting)
+    writer.writerows(zip(*columns, strict=True))
+    return text.getvalue()
