@@ -1,3 +1,4 @@
+import itertools
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,7 +71,7 @@ def test_parquet_to_parquet_with_a_worker_lost_midway(client, tmp_path):
     # The seventh of twelve files has 64 + 37 rows, and its second block ends its worker.
     edges = [0, 100, 200, 300, 400, 500, 600, 701, 800, 900, 1000, 1100, 1200]
     (tmp_path / "in").mkdir()
-    for number, (start, stop) in enumerate(zip(edges, edges[1:], strict=False)):
+    for number, (start, stop) in enumerate(itertools.pairwise(edges)):
         FRAME[start:stop].to_parquet(tmp_path / "in" / f"part.{number}.parquet")
     quantifier = uq.compose(FOREST, [make_doubt(tmp_path / "lost"), "hartley"])
     quantifier.quantify(dd.read_parquet(tmp_path / "in")).to_parquet(tmp_path / "out")
