@@ -1,0 +1,103 @@
+"""A picture of one row's members and credal set."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from uqframe._arrays import Array
+from uqframe._rows import count_rows, slice_rows
+from uqframe.credal import CredalSet
+from uqframe.decisions._tables import local_rows
+from uqframe.quantifier import Quantifier
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_CORNERS = np.array([[0, 0], [1, 0], [0.5, np.sqrt(3) / 2]])
+_DIRECTIONS = 720
+_SET_COLOUR = "#0072b2"
+
+
+def plot_credal_set(
+    quantifier: Quantifier, X: Any, row: int = 0, *, ax: Axes | None = None
+) -> Axes:
+    """Draw one row's members and credal set: a triangle for three classes, else intervals.
+
+    Parameters
+    ----------
+    quantifier : Quantifier
+        From `compose`, whose ``agent=`` decides the set.
+    X : rows
+    row : int
+        The position in `X` of the row to draw.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    if not isinstance(quantifier, Quantifier):
+        raise TypeError(
+            f"plot_credal_set takes a Quantifier, not a {type(quantifier).__name__}. Pass "
+            "uqframe.compose(model)."
+        )
+    X = local_rows(X)
+    rows = count_rows(X)
+    if not -rows <= operator.index(row) < rows:
+        raise ValueError(f"row is a position in X, which has {rows:,} rows; got {row}.")
+    members = quantifier.members(slice_rows(X, row % rows, row % rows + 1))
+    credal = quantifier._credal_believer().believe(members)
+    assert isinstance(credal, CredalSet)
+    present = members.proba[0, members.weights.reshape(-1) > 0]
+    labels = [str(label) for label in quantifier.classes]
+
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        height = 4.4 if len(labels) == 3 else 1.4 + 0.45 * len(labels)
+        _, ax = plt.subplots(figsize=(5.6, height), layout="constrained")
+    draw = _draw_triangle if len(labels) == 3 else _draw_intervals
+    member_points, mean_points = draw(ax, credal, present, labels)
+    ax.scatter(*member_points, s=14, color="0.35", alpha=0.5, lw=0, zorder=3, label="members")
+    ax.scatter(*mean_points, s=36, color="#d55e00", marker="D", ec="white", zorder=4, label="mean")
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+    return ax
+
+
+def _draw_intervals(
+    ax: Axes, credal: CredalSet, members: Array, labels: list[str]
+) -> tuple[Array, Array]:
+    lower, upper = (bound[0] for bound in credal.bounds())
+    lines = np.arange(len(labels))
+    ax.barh(
+        lines, upper - lower, 0.6, lower, fc=(_SET_COLOUR, 0.3), ec=_SET_COLOUR, label="credal set"
+    )
+    ax.set_yticks(lines, labels, parse_math=False)
+    ax.set(xlim=(-0.02, 1.02), ylim=(len(labels) - 0.5, -0.5), xlabel="probability")
+    ax.spines[["top", "right"]].set_visible(False)
+    # Members often agree exactly, so each gets a height of its own.
+    heights = lines + np.linspace(-0.22, 0.22, len(members) + 2)[1:-1, np.newaxis]
+    return np.array([members.ravel(), heights.ravel()]), np.array([credal.mean[0], lines])
+
+
+def _draw_triangle(
+    ax: Axes, credal: CredalSet, members: Array, labels: list[str]
+) -> tuple[Array, Array]:
+    angles = np.linspace(0, 2 * np.pi, _DIRECTIONS, endpoint=False)
+    costs = np.column_stack([np.cos(angles), np.sin(angles)]) @ _CORNERS.T
+    outline = credal._minimize_at(np.zeros(_DIRECTIONS, np.intp), costs) @ _CORNERS
+    ax.fill(*outline.T, fc=(_SET_COLOUR, 0.3), ec=_SET_COLOUR, zorder=2, label="credal set")
+    ax.fill(*_CORNERS.T, fill=False, ec="0.2", lw=1)
+    centre = _CORNERS.mean(axis=0)
+    for corner, label in zip(_CORNERS, labels, strict=True):
+        # Across this line the most probable class changes.
+        ax.plot(*np.array([centre, (3 * centre - corner) / 2]).T, ":", color="0.6", lw=1, zorder=1)
+        height = corner[1] + (0.045 if corner[1] else -0.045)
+        ax.text(corner[0], height, label, ha="center", va="center", parse_math=False)
+    ax.set(xlim=(-0.12, 1.12), ylim=(-0.1, 0.96), aspect="equal")
+    ax.set_axis_off()
+    return (members @ _CORNERS).T, (credal.mean @ _CORNERS).T
