@@ -4,7 +4,18 @@ from collections.abc import Callable
 from typing import Any
 
 import uqframe as uq
-from uqframe_plugins.boosting import factories
+from uqframe_plugins.boosting import adapters, factories
+
+
+@uq.hookimpl
+def uqframe_adapters() -> dict[str, uq.EnsembleAdapter]:
+    return {
+        "xgboost": adapters.XGBoostAdapter(),
+        "lightgbm": adapters.LightGBMAdapter(),
+        "catboost": adapters.CatBoostAdapter(),
+        "gradient-boosting": adapters.GradientBoostingAdapter(),
+        "hist-gradient-boosting": adapters.HistGradientBoostingAdapter(),
+    }
 
 
 @uq.hookimpl

@@ -1,0 +1,111 @@
+"""One adapter per library. Each only reads its own model; the members are built alike for all."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, get_args
+
+import uqframe as uq
+from uqframe_plugins._shared.checks import is_instance
+from uqframe_plugins._shared.foreign import inherits, on_new_thread
+from uqframe_plugins._shared.forwarding import OwnRule, with_own_rule
+from uqframe_plugins.boosting import read_sklearn
+from uqframe_plugins.boosting.booster import Reading
+from uqframe_plugins.boosting.constructions import Name
+from uqframe_plugins.boosting.ensemble import Boosted
+
+
+@dataclass(frozen=True)
+class BoosterAdapter(uq.EnsembleAdapter):
+    """Reads one library's boosted trees.
+
+    Parameters
+    ----------
+    members : {"leaf-noise", "virtual", "bootstrap"}, optional
+        How members are made of the one model: by default "leaf-noise" where it keeps its leaves'
+        hessians, and "bootstrap" elsewhere. In a forest mode, the members are always its trees.
+    """
+
+    members: Name | None = None
+    family: ClassVar[tuple[str, ...]]  # a module, then names of classes in it
+
+    def __post_init__(self) -> None:
+        if self.members not in (None, *get_args(Name)):
+            raise ValueError(
+                f"members must be 'leaf-noise', 'virtual' or 'bootstrap'; got {self.members!r}."
+            )
+
+    def accepts(self, model: Any) -> bool:
+        # A subclass with probabilities of its own is no longer the sum of its trees.
+        method = "predict_proba" if hasattr(type(model), "predict_proba") else "predict"
+        return is_instance(model, *self.family) and inherits(model, method, self._library)
+
+    def bind(self, model: Any, context: uq.Context) -> uq.Ensemble:
+        return with_own_rule(Boosted.of(self._read(model), self.members), model, self._library)
+
+    @property
+    def _library(self) -> str:
+        return self.family[0].partition(".")[0]
+
+    @abstractmethod
+    def _read(self, model: Any) -> Reading: ...
+
+
+@dataclass(frozen=True)
+class XGBoostAdapter(BoosterAdapter):
+    """XGBClassifier, XGBRFClassifier and XGBoost's native Booster."""
+
+    family = ("xgboost", "XGBModel", "Booster")
+
+    def _read(self, model: Any) -> Reading:
+        from uqframe_plugins.boosting import read_xgboost
+
+        return on_new_thread(read_xgboost.read, model)
+
+
+@dataclass(frozen=True)
+class LightGBMAdapter(BoosterAdapter):
+    """LGBMClassifier and LightGBM's native Booster."""
+
+    family = ("lightgbm", "LGBMModel", "Booster")
+
+    def _read(self, model: Any) -> Reading:
+        from uqframe_plugins.boosting import read_lightgbm
+
+        return on_new_thread(read_lightgbm.read, model)
+
+
+@dataclass(frozen=True)
+class CatBoostAdapter(BoosterAdapter):
+    """CatBoostClassifier, and CatBoost with a classification loss."""
+
+    family = ("catboost", "CatBoost")
+
+    def bind(self, model: Any, context: uq.Context) -> uq.Ensemble:
+        ensemble = super().bind(model, context)
+        threshold = float(model.get_metadata().get("binclass_probability_threshold", 0.5))
+        return ensemble if threshold == 0.5 else OwnRule(ensemble, model)
+
+    def _read(self, model: Any) -> Reading:
+        from uqframe_plugins.boosting import read_catboost
+
+        return read_catboost.read(model, with_row_weights=self.members == "leaf-noise")
+
+
+@dataclass(frozen=True)
+class GradientBoostingAdapter(BoosterAdapter):
+    """scikit-learn's GradientBoostingClassifier."""
+
+    family = ("sklearn.ensemble", "GradientBoostingClassifier")
+
+    def _read(self, model: Any) -> Reading:
+        return read_sklearn.read_gradient_boosting(model)
+
+
+@dataclass(frozen=True)
+class HistGradientBoostingAdapter(BoosterAdapter):
+    """scikit-learn's HistGradientBoostingClassifier."""
+
+    family = ("sklearn.ensemble", "HistGradientBoostingClassifier")
+
+    def _read(self, model: Any) -> Reading:
+        return read_sklearn.read_hist_gradient_boosting(model)

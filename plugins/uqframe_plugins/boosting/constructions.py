@@ -1,0 +1,177 @@
+"""Members of one boosted model.
+
+A boosted tree corrects the trees before it, so it is no hypothesis by itself. Each member here is
+a variant of the whole sum. What is random is drawn once and stored, so it survives pickling.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+import uqframe as uq
+from uqframe_plugins._shared.walk import Array, frozen
+from uqframe_plugins.boosting.booster import Booster, Reading, TreeBooster
+
+Name: TypeAlias = Literal["leaf-noise", "virtual", "bootstrap"]
+
+_MEMBERS = 50
+_PAIRS = _MEMBERS // 2
+_PREFIXES = 10
+_MOST_DRAWS = 2**21
+_PADDING = 7  # the kernel reads a whole number of vectors
+
+_HEURISTIC = "This is a heuristic, not a posterior; separately trained models are more reliable."
+_LEAF_NOISE = (
+    f"Members are 'leaf-noise': {_MEMBERS} copies of the model, with noise in each leaf that "
+    f"shrinks as the leaf's training weight grows. {_HEURISTIC}"
+)
+_NO_HESSIANS = "The model keeps no hessians, so the noise is scaled by each leaf's row weight."
+_BOOTSTRAP = (
+    f"Members are 'bootstrap': {_MEMBERS} random reweightings of the model's rounds. {_HEURISTIC}"
+)
+_FOREST = (
+    "The model is a forest, so each member is one tree. It averages their margins, so its own "
+    "probabilities differ from the members' mean."
+)
+
+
+class Construction(ABC):
+    @abstractmethod
+    def sums(self, booster: Booster, rows: Any) -> tuple[Array, Array]:
+        """Less the intercept: the model's margins, and (rows, margins, members) of the members'."""
+
+
+@dataclass(frozen=True, eq=False)
+class LeafNoise(Construction):
+    """Member m adds ``scale * draws[offset + m]`` for each leaf, and its twin subtracts it."""
+
+    scales: Array  # in the shape of the table's values
+    offsets: Array
+    draws: Array
+
+    def sums(self, booster: Booster, rows: Any) -> tuple[Array, Array]:
+        from uqframe_plugins.boosting import kernels
+
+        assert isinstance(booster, TreeBooster)
+        slots, table = booster.slots(rows), booster.table
+        count, width = slots.shape[1], len(booster.intercept)
+        margin = frozen(table.margin)
+        total = np.zeros((count, 1, width))
+        as_one_round = frozen(np.zeros_like(table.round))
+        kernels.add_leaves(slots, frozen(table.values), as_one_round, margin, total)
+        noise = np.zeros((count, width, kernels.LANES), np.float32)
+        kernels.add_noise(
+            slots, margin, frozen(self.scales), frozen(self.offsets), frozen(self.draws), noise
+        )
+        members = np.empty((count, width, _MEMBERS))
+        centre = total.reshape(count, width, 1)
+        np.add(centre, noise[:, :, :_PAIRS], out=members[:, :, :_PAIRS])
+        np.subtract(centre, noise[:, :, :_PAIRS], out=members[:, :, _PAIRS:])
+        return total[:, 0], members
+
+
+@dataclass(frozen=True, eq=False)
+class Reweighted(Construction):
+    """Each member weighs the rounds in its own way."""
+
+    weights: Array  # (rounds, members)
+
+    def sums(self, booster: Booster, rows: Any) -> tuple[Array, Array]:
+        outputs = booster.outputs(rows)
+        return _total(outputs), _weighted(outputs, self.weights)
+
+
+@dataclass(frozen=True)
+class EachTree(Construction):
+    """A forest's trees, each scaled up to stand for them all."""
+
+    def sums(self, booster: Booster, rows: Any) -> tuple[Array, Array]:
+        outputs = booster.outputs(rows)
+        return _total(outputs), np.multiply(outputs.transpose(0, 2, 1), booster.rounds, order="C")
+
+
+def construct(reading: Reading, name: Name | None) -> tuple[Construction, tuple[str, ...]]:
+    """The construction of this name, or the model's default, and the notes that describe it."""
+    if reading.forest:
+        ignored = (f"members={name!r} does not apply to a forest.",) if name else ()
+        return EachTree(), (_FOREST, *ignored)
+    if name == "virtual":
+        return _virtual(reading)
+    if name == "leaf-noise" or (name is None and reading.hessians is not None):
+        return _leaf_noise(reading)
+    rounds = reading.booster.rounds
+    weights = rounds * _random().dirichlet(np.ones(rounds), _MEMBERS)
+    return Reweighted(np.ascontiguousarray(weights.T)), (_BOOTSTRAP,)
+
+
+def _leaf_noise(reading: Reading) -> tuple[Construction, tuple[str, ...]]:
+    booster, hessians = reading.booster, reading.hessians
+    notes: tuple[str, ...] = (_LEAF_NOISE,)
+    if hessians is None and reading.row_weights is not None:
+        share = 1 / len(booster.classes)  # a row's hessian is p (1 - p); take all p as equal
+        hessians = reading.row_weights * share * (1 - share) * booster.link.slope**2
+        notes += (_NO_HESSIANS,)
+    if hessians is None or not isinstance(booster, TreeBooster):
+        raise uq.UnsupportedModelError(
+            "members='leaf-noise' needs constant leaves and their training weights, which this "
+            "model does not expose. Use members='bootstrap' or 'virtual'."
+        )
+    table = booster.table
+    sizes = np.diff(table.starts).astype(np.intp)
+    trees_per_margin = booster.values_per_row / len(booster.intercept)
+    scale = np.repeat(sizes > 1, sizes) / np.sqrt(trees_per_margin * (np.maximum(hessians, 0) + 1))
+    shape = table.values.shape
+    scales = np.broadcast_to(scale[:, np.newaxis], shape).astype(np.float32)
+
+    random = _random()
+    needed = scales.size * _PAIRS
+    draws = random.standard_normal(min(needed, _MOST_DRAWS) + _PADDING).astype(np.float32)
+    if needed <= _MOST_DRAWS:
+        offsets = np.arange(0, needed, _PAIRS).reshape(shape)
+    else:
+        # A large model's leaves share one pool. A member meets the same draw in two leaves only
+        # where their offsets coincide, and the random sign makes even those cancel on average.
+        offsets = random.randint(_MOST_DRAWS - _PAIRS, size=shape)
+        scales *= random.choice(np.array([-1, 1], np.float32), shape)
+    return LeafNoise(scales, offsets.astype(np.uint32), draws), notes
+
+
+def _virtual(reading: Reading) -> tuple[Construction, tuple[str, ...]]:
+    rounds = reading.booster.rounds
+    if reading.dart:
+        raise uq.UnsupportedModelError(
+            "members='virtual' does not suit dart, which rescales earlier trees, so that its "
+            "first rounds are not an earlier model. Use members='leaf-noise' or 'bootstrap'."
+        )
+    count = min(_PREFIXES, rounds // 2)
+    if count < 2:
+        raise uq.UnsupportedModelError(
+            f"members='virtual' needs at least 4 rounds, and this model has {rounds}. Train it "
+            "for longer, or leave out members=."
+        )
+    ends = rounds - rounds // (2 * count) * np.arange(count)[::-1]
+    weights = (np.arange(rounds)[:, np.newaxis] < ends) * reading.shrinkage ** (ends - rounds)
+    note = (
+        f"Members are 'virtual': the model as it stood after {count} of its rounds, from round "
+        f"{ends[0]} to {rounds}. {_HEURISTIC}"
+    )
+    return Reweighted(weights), (note,)
+
+
+def _random() -> np.random.RandomState:
+    """The one generator whose stream numpy keeps the same in every release."""
+    return np.random.RandomState(0)
+
+
+def _total(outputs: Array) -> Array:
+    return _weighted(outputs, np.ones((outputs.shape[1], 1)))[:, :, 0]
+
+
+def _weighted(outputs: Array, weights: Array) -> Array:
+    from uqframe_plugins.boosting import kernels
+
+    sums = np.zeros((len(outputs), outputs.shape[2], weights.shape[1]))
+    kernels.add_weighted(frozen(outputs), frozen(weights), sums)
+    return sums

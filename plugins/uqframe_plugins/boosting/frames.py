@@ -1,0 +1,74 @@
+"""Frames as arrays of numbers, with categories under the codes that they had in training."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from uqframe_plugins._shared.walk import Array
+
+_CURE = "Encode it as in training, or pass the whole Pipeline as the model."
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(X, "iloc")
+
+
+def label_columns(frame: Any) -> list[int]:
+    """The positions of the columns that hold categories or text."""
+    from pandas.api.types import infer_dtype
+
+    return [
+        position
+        for position, dtype in enumerate(frame.dtypes)
+        if dtype.name == "category"
+        or (dtype.kind in "OSU" and infer_dtype(frame.iloc[:, position]) in {"string", "empty"})
+    ]
+
+
+def codes(column: Any, categories: Sequence[Any]) -> tuple[Array, list[Any]]:
+    """Each value's position in `categories`, NaN if missing or unseen; and the unseen values."""
+    import pandas as pd
+
+    which, values = pd.factorize(column)
+    position = {category: code for code, category in enumerate(categories)}
+    known = np.array([*(position.get(value, np.nan) for value in values), np.nan])
+    return known[which], [value for value in values if value not in position]
+
+
+def as_numbers(X: Any, dtype: DTypeLike, coded: Mapping[int, Array]) -> Array:
+    """`X` as `dtype`, with the `coded` columns in place of a frame's own."""
+    with np.errstate(over="ignore"):
+        if not is_frame(X):
+            return _array_as_numbers(np.asarray(X), dtype)
+        if not coded and all(getattr(each, "char", "O") in "fd" for each in X.dtypes):
+            return np.asarray(X.to_numpy(dtype))
+        values = np.empty(X.shape, dtype)
+        for position, (name, column) in enumerate(X.items()):
+            values[:, position] = (
+                coded[position] if position in coded else _column_as_numbers(name, column, dtype)
+            )
+        return values
+
+
+def _array_as_numbers(array: Array, dtype: DTypeLike) -> Array:
+    try:
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"X holds {array.dtype}")
+        return array.astype(dtype, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"This model takes an array of real numbers ({error}). {_CURE}") from None
+
+
+def _column_as_numbers(name: Any, column: Any, dtype: DTypeLike) -> Array:
+    try:
+        # Numbers as categories would be read by their codes, which depend on the batch.
+        if column.dtype.name != "category" and column.dtype.kind not in "cmM":
+            return np.asarray(column.to_numpy(dtype, na_value=np.nan))
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(
+        f"Column {name!r} of X holds {column.dtype} values where the model takes real numbers. "
+        + _CURE
+    )

@@ -1,0 +1,207 @@
+"""LightGBM's classifier and native Booster, read from their text form."""
+
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+import uqframe as uq
+from uqframe_plugins._shared.checks import Columns, is_sparse
+from uqframe_plugins._shared.foreign import on_new_thread
+from uqframe_plugins._shared.inputs import check_columns, named_columns
+from uqframe_plugins._shared.walk import Array, FlatTrees, Tree
+from uqframe_plugins.boosting import frames
+from uqframe_plugins.boosting.booster import (
+    FlatBooster,
+    LeafTable,
+    Link,
+    Reading,
+    no_trees,
+    not_a_classifier,
+    with_both_classes,
+)
+
+# LightGBM reads anything this small as 0.
+_ZERO = float(np.float32(1e-35))
+# The bits of a split's decision_type.
+_CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+
+
+class _Native:
+    """A loaded model. It keeps the range of rounds as state, so calls must take turns."""
+
+    def __init__(self, saved: str) -> None:
+        self._booster = lightgbm.Booster(model_str=saved)
+        self._lock = threading.Lock()
+
+    def predict(self, rows: Any, **options: Any) -> Array:
+        with self._lock:
+            answer = self._booster.predict(rows, num_threads=1, **options)
+        return np.asarray(answer).reshape(rows.shape[0], -1)
+
+
+@dataclass(frozen=True, eq=False)
+class LightGBM(FlatBooster):
+    """In `trees`, feature f is 2f, or 2f + 1 at a split that treats 0 as missing."""
+
+    saved: str  # in LightGBM's model format
+    columns: Columns
+    categories: list[list[Any]]  # of the training frame's categorical columns, in their order
+    walkable: bool
+
+    @cached_property
+    def native(self) -> _Native:
+        return on_new_thread(_Native, self.saved)
+
+    def rows(self, X: Any) -> Any:
+        check_columns(self.columns, X)
+        if is_sparse(X):
+            from scipy.sparse import csr_matrix
+
+            return csr_matrix(X, dtype=np.float64)
+        if frames.is_frame(X):
+            return frames.as_numbers(X, np.float64, self._coded(X))
+        X = np.asarray(X)
+        return frames.as_numbers(X, np.float32 if X.dtype.kind in "iub" else np.float64, {})
+
+    def slots(self, rows: Any) -> Array:
+        if not self.walkable or is_sparse(rows):
+            inner_nodes = np.diff(self.table.starts) // 2
+            return self.table.slots(self.native.predict(rows, pred_leaf=True) + inner_nodes)
+        features, zero_is_missing = np.divmod(self.trees.used, 2)
+        values = rows[:, features]
+        zero = np.where(zero_is_missing, np.nan, 0.0)
+        return self.trees.walk(np.where(np.abs(values) <= _ZERO, zero, values))
+
+    def own_proba(self, rows: Any) -> Array:
+        return with_both_classes(self.native.predict(rows))
+
+    def _coded(self, frame: Any) -> dict[int, Array]:
+        labelled = frames.label_columns(frame)
+        if not self.categories:
+            return {}
+        if len(labelled) != len(self.categories):
+            raise ValueError(
+                f"The model was fitted on a frame with {len(self.categories)} categorical "
+                f"columns, but X has {len(labelled)}: {list(frame.columns[labelled])[:10]}. Give "
+                "the columns the dtypes that they had in training, with .astype('category')."
+            )
+        # To LightGBM, a category that it never saw is a missing value.
+        return {
+            position: frames.codes(frame.iloc[:, position], categories)[0]
+            for position, categories in zip(labelled, self.categories, strict=True)
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class LinearLightGBM(LightGBM):
+    """Each leaf holds a linear model, so the library is asked for one round at a time."""
+
+    averaged: bool
+
+    def outputs(self, rows: Any) -> Array:
+        outputs = np.empty((rows.shape[0], self.rounds, len(self.intercept)))
+        for step in range(self.rounds):
+            outputs[:, step] = self.native.predict(
+                rows, raw_score=True, start_iteration=step, num_iteration=1
+            )
+        if self.averaged:
+            return np.asarray((outputs - self.intercept) / self.rounds)
+        outputs[:, 0] -= self.intercept
+        return outputs
+
+
+def read(model: Any) -> Reading:
+    is_wrapper = not isinstance(model, lightgbm.Booster)
+    source = model.booster_ if is_wrapper else model
+    saved = source.model_to_string()  # up to the best iteration, as in `predict`
+    body, _, footer = saved.partition("\nend of trees")
+    header, *trees = map(_fields, body.split("\nTree="))
+    link = _link(model, header.get("objective", "custom"))
+    if not trees:
+        raise no_trees(model)
+    margins = int(header["num_tree_per_iteration"])
+    rounds, margin = np.divmod(np.arange(len(trees)), margins)
+    forest = "average_output" in header
+
+    # The initial score is folded into the first round, or into every tree of a forest.
+    values = [_per_node(tree, "leaf_value") for tree in trees]
+    intercept = np.array([_root_value(tree) for tree in trees[:margins]])
+    for index in range(len(trees) if forest else margins):
+        values[index] -= intercept[margin[index]]
+        values[index] /= rounds[-1] + 1 if forest else 1
+
+    decisions = np.concatenate([_numbers(tree, "decision_type", int) for tree in trees])
+    parts: dict[str, Any] = {
+        "classes": np.array(model.classes_) if is_wrapper else np.arange(max(margins, 2)),
+        "link": link,
+        "rounds": int(rounds[-1]) + 1,
+        "intercept": intercept,
+        "table": LeafTable.of(values, rounds, margin),
+        "trees": FlatTrees.of([_structure(tree) for tree in trees], np.float64),
+        "saved": saved,
+        "columns": named_columns(source.feature_name()),
+        "categories": [list(each) for each in source.pandas_categorical or ()],
+        "walkable": not (decisions & _CATEGORICAL).any(),
+    }
+    dart = "\n[boosting: dart]" in footer
+    if any(tree.get("is_linear") == "1" for tree in trees):
+        return Reading(LinearLightGBM(**parts, averaged=forest), forest=forest, dart=dart)
+    hessians = np.concatenate([_per_node(tree, "leaf_weight") for tree in trees])
+    return Reading(LightGBM(**parts), hessians, forest=forest, dart=dart)
+
+
+def _link(model: Any, objective: str) -> Link:
+    name, *settings = objective.split()
+    known = name in {"binary", "cross_entropy", "multiclass", "multiclassova"}
+    if not known or not isinstance(model, lightgbm.Booster | lightgbm.LGBMClassifier):
+        raise not_a_classifier(model, name)
+    if isinstance(model, lightgbm.LGBMClassifier) and model.get_params().get("pred_early_stop"):
+        raise uq.UnsupportedModelError(
+            "With pred_early_stop, LightGBM's output is not the sum of its trees. Turn it off: "
+            "model.set_params(pred_early_stop=False)."
+        )
+    slope = float(dict(setting.split(":") for setting in settings).get("sigmoid", 1))
+    return Link("softmax") if name == "multiclass" else Link("sigmoid", slope)
+
+
+def _fields(section: str) -> dict[str, str]:
+    lines = (line.partition("=") for line in section.split("\n"))
+    return {name: value for name, _, value in lines}
+
+
+def _numbers(tree: dict[str, str], field: str, dtype: type = float) -> Array:
+    return np.array(tree.get(field, "").split(), dtype)
+
+
+def _per_node(tree: dict[str, str], field: str) -> Array:
+    """A value per leaf as a value per node. The inner nodes come first, then the leaves."""
+    values = np.zeros(2 * int(tree["num_leaves"]) - 1)
+    per_leaf = _numbers(tree, field)  # a tree of one leaf has no leaf_weight
+    values[len(values) - len(per_leaf) :] = per_leaf
+    return values
+
+
+def _root_value(tree: dict[str, str]) -> float:
+    return float((tree.get("internal_value") or tree["leaf_value"]).split()[0])
+
+
+def _structure(tree: dict[str, str]) -> Tree:
+    inner = int(tree["num_leaves"]) - 1
+    left, right = (_numbers(tree, side, int) for side in ("left_child", "right_child"))
+    threshold = _numbers(tree, "threshold")
+    decision = _numbers(tree, "decision_type", int)
+    # A split that met no missing value in training reads NaN as 0.
+    has_default = decision & (_ZERO_IS_MISSING | _NAN_IS_MISSING) > 0
+    splits = (
+        np.where(left < 0, inner + ~left, left),
+        np.where(right < 0, inner + ~right, right),
+        2 * _numbers(tree, "split_feature", int) + (decision & _ZERO_IS_MISSING > 0),
+        threshold,
+        np.where(has_default, decision & _DEFAULT_LEFT > 0, threshold >= 0),
+    )
+    leaves = np.full(inner + 1, -1)
+    return Tree(*(np.concatenate([field, leaves]) for field in splits))

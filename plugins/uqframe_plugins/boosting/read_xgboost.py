@@ -1,0 +1,303 @@
+"""XGBoost's classifiers and native Boosters, read from their JSON form."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import xgboost
+
+import uqframe as uq
+from uqframe_plugins._shared.checks import Columns, is_sparse
+from uqframe_plugins._shared.foreign import on_new_thread
+from uqframe_plugins._shared.inputs import check_columns
+from uqframe_plugins._shared.walk import Array, FlatTrees, Tree
+from uqframe_plugins.boosting import frames
+from uqframe_plugins.boosting.booster import (
+    FlatBooster,
+    LeafTable,
+    Link,
+    Reading,
+    no_trees,
+    not_a_classifier,
+    with_both_classes,
+)
+
+_LINKS = {
+    "binary:logistic": Link("sigmoid"),
+    "multi:softprob": Link("softmax"),
+    "multi:softmax": Link("softmax"),
+}
+_LOST = "\N{REPLACEMENT CHARACTER}"
+
+
+@dataclass(frozen=True, eq=False)
+class XGBoost(FlatBooster):
+    saved: bytes  # in XGBoost's model format, which unlike its pickles opens in later releases
+    columns: Columns
+    missing: float
+    categories: dict[int, list[Any] | None]  # by column; None if the model lost their names
+    walkable: bool
+    gives_labels: bool
+
+    @cached_property
+    def native(self) -> Any:
+        return on_new_thread(_load, self.saved)
+
+    def rows(self, X: Any) -> Any:
+        check_columns(self.columns, X)
+        if is_sparse(X):
+            with np.errstate(over="ignore"):
+                rows = X.tocsr().astype(np.float32)
+            rows.data = self._marked(rows.data)
+            infinite = rows.indices[np.isinf(rows.data)]
+        else:
+            coded = self._coded(X) if frames.is_frame(X) else {}
+            rows = self._marked(frames.as_numbers(X, np.float32, coded))
+            is_infinite = np.isinf(rows)
+            infinite = np.nonzero(is_infinite)[1] if is_infinite.any() else []
+        if len(infinite):
+            raise ValueError(
+                f"Column {self.columns.label(int(infinite[0]))} of X holds infinity, or a value "
+                "too large for float32, which XGBoost does not train on. Replace it with a finite "
+                "number, or with NaN if it is missing."
+            )
+        return rows
+
+    def slots(self, rows: Any) -> Array:
+        if self.walkable and not is_sparse(rows):
+            return self.trees.walk(rows[:, self.trees.used])
+        leaves = self.native.predict(
+            xgboost.DMatrix(rows, nthread=1),
+            pred_leaf=True,
+            validate_features=False,
+            iteration_range=(0, self._iterations),
+        )
+        return self.table.slots(leaves.reshape(rows.shape[0], len(self.trees)))
+
+    def own_proba(self, rows: Any) -> Array:
+        if self.gives_labels:
+            margins = _predict(self.native, rows, self._iterations, "margin")
+            return self.link(margins.astype(np.float64)[:, :, np.newaxis])[:, 0]
+        return with_both_classes(_predict(self.native, rows, self._iterations, "value"))
+
+    @property
+    def _iterations(self) -> int:
+        """In a forest, `rounds` counts the trees of XGBoost's one round."""
+        return min(self.rounds, int(self.native.num_boosted_rounds()))
+
+    def _marked(self, values: Array) -> Array:
+        if np.isnan(self.missing):
+            return values
+        return np.where(values == np.float32(self.missing), np.float32(np.nan), values)
+
+    def _coded(self, frame: Any) -> dict[int, Array]:
+        coded = {}
+        labelled = frames.label_columns(frame) if self.categories else []
+        for position, categories in self.categories.items():
+            column, name = frame.iloc[:, position], self.columns.label(position)
+            if categories is None:
+                if position in labelled:
+                    raise ValueError(
+                        f"This XGBoost model does not record the categories of column {name}, as "
+                        "happens to a sliced booster, or one fitted on an array or by an old "
+                        "release. Pass the codes that they had in training, as numbers."
+                    )
+                continue
+            if position not in labelled and column.notna().any():
+                raise ValueError(
+                    f"Column {name} of X was categorical in training, but holds {column.dtype} "
+                    "now, so its values could be categories or their codes. Convert it with "
+                    ".astype('category')."
+                )
+            coded[position], unseen = frames.codes(column, _completed(categories, column))
+            if unseen:
+                raise ValueError(
+                    f"Column {name} of X holds categories that the model never saw: {unseen[:5]}; "
+                    f"it knows {categories[:10]}. XGBoost has no rule for new ones: replace them "
+                    "with NaN, or encode them in a Pipeline."
+                )
+        return coded
+
+
+def read(model: Any) -> Reading:
+    is_wrapper = not isinstance(model, xgboost.Booster)
+    source = model.get_booster() if is_wrapper else model
+    try:
+        saved = bytes(source.save_raw("ubj"))
+    except xgboost.core.XGBoostError:
+        raise no_trees(model) from None
+    learner = json.loads(source.save_raw("json"), object_hook=_compact)["learner"]
+    link = _link(model, learner)
+    outer = learner["gradient_booster"]
+    stored = outer.get("gbtree", outer)["model"]
+
+    # The wrapper stops at the best iteration, and a native Booster does not.
+    best = source.attr("best_iteration") if is_wrapper else None
+    bounds = stored["iteration_indptr"][: None if best is None else int(best) + 2]
+    trees = stored["trees"][: bounds[-1]]
+    if not trees:
+        raise no_trees(model)
+    margin = np.array(stored["tree_info"][: len(trees)])
+    parallel = int(stored["gbtree_model_param"]["num_parallel_tree"])
+    forest = parallel > 1 and len(stored["iteration_indptr"]) == 2
+    if forest:  # ordered by class, then by tree
+        rounds = np.arange(len(trees)) % parallel
+    else:
+        rounds = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    drop = outer.get("weight_drop", stored.get("weight_drop"))
+    weights = np.ones(len(trees)) if drop is None else np.array(drop, np.float32)
+    values = [_leaf_values(tree) * float(weights[i]) for i, tree in enumerate(trees)]
+    table = LeafTable.of(values, rounds, margin)
+    flat = FlatTrees.of([_structure(tree) for tree in trees], np.float32)
+
+    count = int(learner["learner_model_param"]["num_feature"])
+    native = _load(saved)
+    intercept = _intercept(native, table, flat, count, len(bounds) - 1)
+    missing = getattr(model, "missing", None)
+    booster = XGBoost(
+        classes=np.array(model.classes_) if is_wrapper else np.arange(max(len(intercept), 2)),
+        link=link,
+        rounds=int(rounds.max()) + 1,
+        intercept=intercept,
+        table=table,
+        trees=flat,
+        saved=saved,
+        columns=Columns(count, tuple(learner.get("feature_names", ())) or None),
+        missing=np.nan if missing is None else float(missing),
+        categories=_categories(learner, stored),
+        walkable=not any(tree["split_type"].any() for tree in trees),
+        gives_labels=learner["objective"]["name"] == "multi:softmax",
+    )
+    vars(booster)["native"] = native
+    hessians = None
+    if all("sum_hessian" in tree for tree in trees):  # a vector leaf's is summed over the margins
+        hessians = np.concatenate([tree["sum_hessian"] for tree in trees]) / table.values.shape[1]
+    return Reading(booster, hessians, forest=forest, dart=bool((weights != 1).any()))
+
+
+def _link(model: Any, learner: dict[str, Any]) -> Link:
+    objective = learner["objective"]["name"]
+    if callable(getattr(model, "objective", None)):  # which is saved under a built-in name
+        raise not_a_classifier(model, "custom")
+    if isinstance(model, xgboost.XGBClassifier) and objective == "reg:logistic":
+        objective = "binary:logistic"
+    if objective not in _LINKS or isinstance(model, xgboost.XGBRegressor | xgboost.XGBRanker):
+        raise not_a_classifier(model, objective)
+    if learner["gradient_booster"]["name"] == "gblinear":
+        raise uq.UnsupportedModelError(
+            "This XGBoost model uses booster='gblinear', which has no trees to make members of. "
+            "Use a tree booster, bag it with BaggingClassifier, or pass adapter='classifier' for "
+            "its own probabilities."
+        )
+    if int(learner["learner_model_param"].get("num_target", 1)) > 1:
+        raise uq.UnsupportedModelError(
+            "This XGBoost model is multilabel: it predicts several outputs, and uqframe measures "
+            "one label per row. Fit one model for each output."
+        )
+    return _LINKS[objective]
+
+
+def _load(saved: bytes) -> Any:
+    native = xgboost.Booster(model_file=bytearray(saved))
+    native.set_param("nthread", 1)
+    native.num_boosted_rounds()  # configures it now, before several threads share it
+    return native
+
+
+def _predict(native: Any, rows: Any, iterations: int, kind: str) -> Array:
+    answer = native.inplace_predict(
+        rows, iteration_range=(0, iterations), predict_type=kind, validate_features=False
+    )
+    return np.asarray(answer).reshape(rows.shape[0], -1)
+
+
+def _intercept(native: Any, table: LeafTable, flat: FlatTrees, count: int, rounds: int) -> Array:
+    """The margin less the leaves, because the meaning of `base_score` varies.
+
+    A row of missing values takes the same way through categorical splits as through others.
+    """
+    row = np.full((1, count), np.nan, np.float32)
+    intercept = _predict(native, row, rounds, "margin")[0].astype(np.float64)
+    reached = table.values[flat.walk(row[:, flat.used])[:, 0]]
+    np.subtract.at(intercept, table.margin[:, np.newaxis] + np.arange(reached.shape[1]), reached)
+    return intercept
+
+
+def _compact(fields: dict[str, Any]) -> dict[str, Any]:
+    """Turn each tree into arrays as it is parsed; as lists, a large model takes gigabytes."""
+    if "left_children" not in fields:
+        return fields
+    kinds = {
+        np.int32: ("left_children", "right_children", "split_indices"),
+        np.float32: ("split_conditions", "base_weights", "leaf_weights", "sum_hessian"),
+        np.bool_: ("default_left", "split_type"),
+    }
+    arrays = {
+        name: np.array(fields[name], dtype)
+        for dtype, names in kinds.items()
+        for name in names
+        if name in fields
+    }
+    return {**arrays, "width": int(fields["tree_param"]["size_leaf_vector"])}
+
+
+def _structure(tree: dict[str, Any]) -> Tree:
+    # XGBoost goes left where x < t.
+    threshold = np.nextafter(tree["split_conditions"], np.float32(-np.inf))
+    left, right = tree["left_children"], tree["right_children"]
+    return Tree(left, right, tree["split_indices"], threshold, tree["default_left"])
+
+
+def _leaf_values(tree: dict[str, Any]) -> Array:
+    is_leaf = tree["left_children"] < 0
+    values = np.zeros((len(is_leaf), max(tree["width"], 1)))
+    if tree["width"] <= 1:
+        values[is_leaf, 0] = tree["split_conditions"][is_leaf]
+    elif "leaf_weights" in tree:
+        vectors = tree["leaf_weights"].reshape(-1, tree["width"])
+        values[is_leaf] = vectors[tree["right_children"][is_leaf]]
+    else:  # before XGBoost 3.2
+        values[is_leaf] = tree["base_weights"].reshape(-1, tree["width"])[is_leaf]
+    return values
+
+
+def _categories(learner: dict[str, Any], stored: dict[str, Any]) -> dict[int, list[Any] | None]:
+    encodings = stored.get("cats", {}).get("enc")
+    return {
+        position: _names(encodings[position]) if encodings else None
+        for position, kind in enumerate(learner.get("feature_types", ()))
+        if kind == "c"
+    }
+
+
+def _names(encoding: dict[str, Any]) -> list[Any]:
+    if "offsets" not in encoding:
+        return list(encoding["values"])
+    data = bytes(value % 256 for value in encoding["values"])
+    spans = list(pairwise(encoding["offsets"]))
+    if tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 3):
+        return [data[start:stop].decode(errors="replace") for start, stop in spans]
+    # Earlier releases count characters but keep as many bytes, losing the end of non-ASCII text.
+    text = data.decode(errors="ignore").ljust(len(data), _LOST)
+    return [text[start:stop] for start, stop in spans]
+
+
+def _completed(categories: list[Any], column: Any) -> list[Any]:
+    """The column's own categories, if they are the fitted ones with the lost letters filled in."""
+    if column.dtype.name != "category" or not str(categories[-1:]).endswith(f"{_LOST}']"):
+        return categories
+    own = list(column.cat.categories)
+    fits = len(own) == len(categories) and all(
+        isinstance(whole, str) and len(whole) == len(cut) and whole.startswith(cut.rstrip(_LOST))
+        for whole, cut in zip(own, categories, strict=True)
+    )
+    if not fits:
+        raise ValueError(
+            f"XGBoost before 3.3 garbles categories that are not ASCII, as in column "
+            f"{column.name!r}. Give the column the same categorical dtype as in training, or "
+            "refit with a later XGBoost."
+        )
+    return own
