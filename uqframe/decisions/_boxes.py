@@ -36,7 +36,7 @@ class Boxes:
         """Take the trees in order, for as long as the budget lasts."""
         from uqframe.decisions import _box_kernels
 
-        trees = []
+        trees: list[tuple[Array, ...]] = []
         count = size = 0
         for reached, parent in zip(leaves.T, parents, strict=True):
             reached, parent = reached.astype(np.intp), parent.astype(np.intp)
@@ -63,9 +63,18 @@ class Boxes:
         distance = np.zeros(len(boxes))
         gaps = np.zeros((len(boxes), 2 * self.low.shape[1] + self.seen.shape[1]))
         # Unpickled arrays may be read-only, which would be another signature to compile.
-        stored = map(read_only, (self.low, self.high, self.seen))
+        low, high, seen = map(read_only, (self.low, self.high, self.seen))
         _box_kernels.measure(
-            rows.numbers, rows.bits, rows.costs, rows.surprise, boxes, *stored, distance, gaps
+            rows.numbers,
+            rows.bits,
+            rows.costs,
+            rows.surprise,
+            boxes,
+            low,
+            high,
+            seen,
+            distance,
+            gaps,
         )
         return distance / len(self.starts), gaps / len(self.starts)
 

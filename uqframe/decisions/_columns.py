@@ -22,7 +22,7 @@ _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
 
 def kind_of(column: pd.Series) -> Kind:
-    """ "other" is what cannot be compared as it stands: IDs, free text, dates, lists."""
+    """IDs, free text, dates and lists cannot be compared as they stand, and are "other"."""
     inferred = pd.api.types.infer_dtype(column, skipna=True)
     if inferred in _NUMBERS:
         return "number" if column.dtype.kind in "iuf" or inferred != "empty" else "category"
@@ -149,10 +149,16 @@ class Columns:
         with np.errstate(over="ignore"):
             scaled = ((numbers - self.centre) / self.scale).clip(-_FARTHEST, _FARTHEST)
         words = np.array([_gap_words(name, "missing", new=True) for name in self.names], object)
-        nothing = (np.empty((len(numbers), 0), dtype) for dtype in (np.uint64, float, object))
-        unseen = np.isnan(numbers) * self.gap_distance, np.broadcast_to(words, numbers.shape)
+        plain = Encoded(
+            numbers=scaled.astype(np.float32),
+            bits=np.empty((len(numbers), 0), np.uint64),
+            costs=np.empty((len(numbers), 0)),
+            phrases=np.empty((len(numbers), 0), object),
+            unseen=np.isnan(numbers) * self.gap_distance,
+            unseen_phrases=np.broadcast_to(words, numbers.shape),
+        )
         parts = [one.encode(_column(table, at), counted) for at, one in self.categories.items()]
-        return Encoded.joined([Encoded(scaled.astype(np.float32), *nothing, *unseen), *parts])
+        return Encoded.joined([plain, *parts])
 
 
 def _unseen_distance(rows: int, levels_seen_once: int) -> float:

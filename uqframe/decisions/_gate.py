@@ -271,6 +271,11 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
     def _checked_rows(self, X: Any) -> Any:
         check_is_fitted(self)
         X = local_rows(X)
+        if hasattr(self, "n_features_in_") and getattr(X, "ndim", 2) == 1:
+            raise ValueError(
+                "X has one axis, not (rows, features). Reshape your data: for a single row, use "
+                "X.reshape(1, -1) or frame.iloc[[i]]."
+            )
         validate_data(self, X, skip_check_array=True, reset=False)
         return X
 

@@ -61,9 +61,11 @@ def plot_credal_set(
         height = 4.4 if len(labels) == 3 else 1.4 + 0.45 * len(labels)
         _, ax = plt.subplots(figsize=(5.6, height), layout="constrained")
     draw = _draw_triangle if len(labels) == 3 else _draw_intervals
-    member_points, mean_points = draw(ax, credal, present, labels)
-    ax.scatter(*member_points, s=14, color="0.35", alpha=0.5, lw=0, zorder=3, label="members")
-    ax.scatter(*mean_points, s=36, color="#d55e00", marker="D", ec="white", zorder=4, label="mean")
+    (x, y), (mean_x, mean_y) = draw(ax, credal, present, labels)
+    ax.scatter(x, y, s=14, color="0.35", alpha=0.5, lw=0, zorder=3, label="members")
+    ax.scatter(
+        mean_x, mean_y, s=36, color="#d55e00", marker="D", ec="white", zorder=4, label="mean"
+    )
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
     return ax
 

@@ -22,7 +22,9 @@ def local_rows(X: Any) -> Any:
             "X is a Dask collection, and this needs rows in memory. Compute a sample to fit on, "
             "and use map_partitions for the rest."
         )
-    return as_rows(X)
+    # Some containers turn into arrays but refuse to be asked anything else.
+    only_converts = hasattr(X, "__array__") and not hasattr(X, "__getitem__")
+    return as_rows(np.asarray(X) if only_converts else X)
 
 
 def take_rows(X: Any, positions: Array) -> Any:

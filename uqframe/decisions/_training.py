@@ -31,7 +31,7 @@ def fitted(estimator: Any, X: Any, y: Array | None) -> Any:
 
 
 def checked_labels(y: Any, rows: int) -> Array:
-    labels = as_labels(column_or_1d(y, warn=True) if np.ndim(np.asarray(y)) > 1 else y, "y")
+    labels = as_labels(column_or_1d(y, warn=True) if np.asarray(y).ndim > 1 else y, "y")
     if len(labels) != rows:
         raise ValueError(f"X has {rows:,} rows but y has {len(labels):,} labels. They must match.")
     check_classification_targets(labels)

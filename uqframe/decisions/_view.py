@@ -35,7 +35,8 @@ class View:
         table = as_table(X)
         names = _names(table, "column")
         kinds = _kinds(table)
-        derived, sources, notes = None, set(), []
+        derived, notes = None, []
+        sources: set[int] = set()
         few = take_rows(X, sample[:_PROBE_ROWS])
         if ensemble is not None and (features := ensemble.features(few)) is not few:
             if sparse.issparse(table) or len(kinds) > _MOST_PROBED_COLUMNS:
