@@ -149,5 +149,5 @@ def test_a_column_that_changed_its_type_is_refused():
 
 @pytest.mark.parametrize("values", [pd.date_range("2020", periods=4), [1j] * 4, [[1], [2]] * 2])
 def test_a_column_of_neither_numbers_nor_labels_is_refused(values):
-    with pytest.raises(TypeError, match="Column 'odd'.*Convert"):
+    with pytest.raises(TypeError, match=r"Column 'odd'.*Convert"):
         ImpreciseTreeClassifier().fit(pd.DataFrame({"odd": values}), [0, 1, 0, 1])

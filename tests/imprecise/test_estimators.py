@@ -76,7 +76,7 @@ def test_grid_search_over_a_pipeline(model):
         ("max_depth", 0),
         ("min_leaf_weight", 0),
         ("min_gain", np.nan),
-        ("smoothing", np.inf),
+        ("smoothing", 1e308),
         ("criterion", "gini"),
         ("aggregate", "mode"),
         ("n_estimators", 0),
@@ -130,6 +130,14 @@ def test_weights_that_sum_to_one_get_a_warning(model):
 def test_missing_labels_are_refused(labels):
     with pytest.raises(ValueError, match="y contains"):
         ImpreciseTreeClassifier().fit(X, pd.Series(labels * 150, dtype=object))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "pair"), [("Int64", [2**60, 2**60 + 1]), ("boolean", [False, True])]
+)
+def test_nullable_labels_keep_their_values_and_type(dtype, pair):
+    classes = ImpreciseTreeClassifier().fit(X, pd.Series(pair * 150, dtype=dtype)).classes_
+    np.testing.assert_array_equal(classes, np.array(pair), strict=True)
 
 
 def test_a_failed_fit_keeps_the_last_one(model):
@@ -212,7 +220,7 @@ def test_missing_rows_reach_every_leaf_without_listing_them(chain, monkeypatch):
     assert peak < 1e6
 
     monkeypatch.setattr(_structure, "_LISTED_LIMIT", 10**6)
-    with pytest.raises(ValueError, match="3,000,000 leaves.*fewer rows"):
+    with pytest.raises(ValueError, match=r"3,000,000 leaves.*fewer rows"):
         chain.leaf_weights(missing)
 
 

@@ -17,17 +17,17 @@ from uqframe_plugins.imprecise._structure import Tree, normalized
 if TYPE_CHECKING:
     from uqframe_plugins.imprecise._training import Training
 
-_AT_LEAST_ZERO = Interval(Real, 0, None, closed="left")
+WEIGHT_LIMIT = 1e100  # sums of weights get multiplied, and must stay finite
 TREE_CONSTRAINTS = {
     "neighbors": [Interval(Integral, 0, None, closed="left"), None],
     "max_depth": [Interval(Integral, 1, None, closed="left"), None],
     "min_leaf_weight": [Interval(Real, 0, None, closed="neither")],
-    "min_gain": [_AT_LEAST_ZERO],
+    "min_gain": [Interval(Real, 0, None, closed="left")],
     "aggregate": [StrOptions({"mean", "median", "max"})],
 }
 CLASSIFIER_CONSTRAINTS = TREE_CONSTRAINTS | {
     "criterion": [StrOptions({"entropy", "idm"})],
-    "smoothing": [_AT_LEAST_ZERO],
+    "smoothing": [Interval(Real, 0, WEIGHT_LIMIT, closed="both")],
 }
 
 

@@ -46,7 +46,7 @@ def draw(
     entries = _draw_rows(ax, values[:, pair], y, is_numeric=classes is None)
     entries += [(Line2D([], [], **_CENTER), "split"), (Line2D([], [], **_NEIGHBOR), "its band")]
     # The labels are set afterwards, because a legend drops those that start with an underscore.
-    legend = ax.legend([handle for handle, _ in entries], ["-"] * len(entries), loc="upper right")
+    legend = ax.legend([handle for handle, _ in entries], ["-"] * len(entries), loc="best")
     for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
         text.set(text=label, **_PLAIN)
     for axis, column in zip((ax.xaxis, ax.yaxis), pair, strict=True):

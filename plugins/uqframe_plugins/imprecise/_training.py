@@ -13,11 +13,11 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from uqframe_plugins._shared.walk import Array, frozen
 from uqframe_plugins.imprecise import _grow
+from uqframe_plugins.imprecise._base import WEIGHT_LIMIT
 from uqframe_plugins.imprecise._schema import Schema, as_table, is_ordered
 from uqframe_plugins.imprecise._structure import NODE, Tree
 
 _CRITERIA = {"entropy": _grow.ENTROPY, "idm": _grow.IDM}
-_WEIGHT_LIMIT = 1e100  # the split search multiplies sums of weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +90,7 @@ def _targets(model: Any, y: Any) -> tuple[Array | None, Array]:
     if np.any(pd.isna(np.asarray(y, dtype=object if isinstance(y, list | tuple) else None))):
         raise ValueError("Input y contains NaN or another missing value. Drop those rows.")
     dtype = None if is_classifier(model) else np.float64
+    y = np.asarray(y)  # check_array would make floats of pandas' nullable integers and Booleans
     y = column_or_1d(check_array(y, ensure_2d=False, dtype=dtype, input_name="y"), warn=True)
     if not is_classifier(model):
         return None, y
@@ -108,9 +109,9 @@ def _weights(sample_weight: Any, rows: int, min_leaf_weight: float) -> Array:
     )
     if weight.shape != (rows,):
         raise ValueError(f"sample_weight.shape == {weight.shape}, expected ({rows},).")
-    if weight.min() < 0 or weight.max() > _WEIGHT_LIMIT:
+    if weight.min() < 0 or weight.max() > WEIGHT_LIMIT:
         raise ValueError(
-            f"sample_weight must lie between 0 and {_WEIGHT_LIMIT:g}, as it counts rows; got "
+            f"sample_weight must lie between 0 and {WEIGHT_LIMIT:g}, as it counts rows; got "
             f"values from {weight.min():g} to {weight.max():g}."
         )
     if not weight.any():
