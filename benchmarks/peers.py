@@ -53,7 +53,9 @@ def slsqp():
         found = [by_slsqp(proba) for proba in members.proba[:rows]]
         theirs = (time.perf_counter() - start) / rows
         # At these sizes uqframe's values are exact, and upper entropy is certified to 1e-7.
-        errors = (uq.quantify(members[:rows], measures=MEASURES)[MEASURES] - found).abs().max()
+        errors = (
+            (uq.quantify(members[:rows], measures=MEASURES)[MEASURES] - np.array(found)).abs().max()
+        )
         worst = ", ".join(f"{name} {error:.1e}" for name, error in errors.items())
         detail = f"SLSQP: {theirs * 1e3:.0f} ms a row; worst error {worst}"
         report(f"{classes} classes, {trees} trees", theirs / ours, at_least=1000, detail=detail)

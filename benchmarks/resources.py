@@ -23,7 +23,8 @@ def megabytes(field):
 before, start = megabytes("VmRSS"), time.perf_counter()
 import uqframe as uq
 result = uq.quantify(model, X, sys.argv[3], n_jobs=2)
-print(time.perf_counter() - start, megabytes("VmHWM") - before - result.memory_usage().sum() / 2**20)
+seconds = time.perf_counter() - start
+print(seconds, megabytes("VmHWM") - before - result.memory_usage().sum() / 2**20)
 """
 
 

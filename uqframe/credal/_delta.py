@@ -77,15 +77,15 @@ class DeltaSet(CredalSet):
 def _vertices(members: int, delta: float) -> Array | None:
     """For each vertex, the members at the top and then the one in between; None if too many."""
     if delta == 1:  # the set is one point
-        return read_only(np.zeros((1, 1), dtype=np.intp))
+        return read_only(np.zeros((1, 1), dtype=np.uint32))
     raised = members / (delta + 1)
     whole = math.floor(raised)
     if whole == 0:
-        return read_only(np.arange(members)[:, np.newaxis])
+        return read_only(np.arange(members, dtype=np.uint32)[:, np.newaxis])
     if math.comb(members, whole) * (1 if raised == whole else members - whole) > MOST_VERTICES:
         return None
     tops = itertools.combinations(range(members), whole)
     if raised == whole:
-        return read_only(np.array(list(tops)))
+        return read_only(np.array(list(tops), dtype=np.uint32))
     listed = [(*top, between) for top in tops for between in range(members) if between not in top]
-    return read_only(np.array(listed))
+    return read_only(np.array(listed, dtype=np.uint32))

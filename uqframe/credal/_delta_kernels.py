@@ -75,32 +75,30 @@ def least_entropy(
     table, weights, counts, _ = arranged
     classes = table.shape[1]
     last = vertices.shape[1] - 1
-    at_bottom = np.empty(classes)
-    mass = np.empty(classes)
+    total = np.empty(len(vertices))
+    weighted_logs = np.empty(len(vertices))
+    weighted = np.empty(table.shape[2])
     for row in rows:
         bottom, lift, spare = _prior_range(counts[row], delta)
         last_lift = max(spare - last * lift, 0.0)
+        for vertex in range(len(vertices)):
+            total[vertex] = weighted_logs[vertex] = 0.0
         for k in range(classes):
-            at_bottom[k] = 0.0
+            at_bottom = 0.0
             for m in range(counts[row]):
-                at_bottom[k] += bottom * weights[row, m] * table[row, k, m]
+                weighted[m] = weights[row, m] * table[row, k, m]
+                at_bottom += bottom * weighted[m]
+            for vertex in range(len(vertices)):
+                mass = at_bottom + last_lift * weighted[vertices[vertex, last]]
+                for place in range(last):
+                    mass += lift * weighted[vertices[vertex, place]]
+                total[vertex] += mass
+                if mass > 0.0:
+                    weighted_logs[vertex] += mass * math.log(mass)
         least = np.inf
         for vertex in range(len(vertices)):
-            total = 0.0
-            for k in range(classes):
-                own = at_bottom[k]
-                for place in range(last + 1):
-                    m = vertices[vertex, place]
-                    raised = lift if place < last else last_lift
-                    own += raised * weights[row, m] * table[row, k, m]
-                mass[k] = own
-                total += own
-            entropy = 0.0
-            for k in range(classes):
-                if mass[k] > 0.0:
-                    entropy -= mass[k] / total * math.log(mass[k] / total)
-            least = min(least, entropy)
-        out[row] = least / math.log(2.0)
+            least = min(least, math.log(total[vertex]) - weighted_logs[vertex] / total[vertex])
+        out[row] = least / math.log(2.0) if least > 1e-13 else 0.0
 
 
 @reduction

@@ -23,6 +23,9 @@ class Tree(NamedTuple):
     missing_left: Array
 
 
+_TREE_TYPES = (np.int32, np.int32, np.int32, np.float64, np.bool_)
+
+
 @dataclass(frozen=True, eq=False)
 class FlatTrees:
     """Many trees in one numbering: node i of tree t is ``starts[t] + i``.
@@ -40,24 +43,16 @@ class FlatTrees:
     @classmethod
     def of(cls, trees: Sequence[Tree], dtype: DTypeLike) -> Self:
         """Flatten trees that compare inputs cast to `dtype`."""
-        sizes = [len(tree.left) for tree in trees]
-        starts = np.cumsum([0, *sizes])
-        left, right, feature, threshold, missing_left = map(
-            np.concatenate, zip(*trees, strict=True)
-        )
-        is_leaf = left < 0
-        children = np.column_stack([left, right]) + np.repeat(starts[:-1], sizes)[:, np.newaxis]
-        children[is_leaf] = np.flatnonzero(is_leaf)[:, np.newaxis]
+        from uqframe_plugins._shared import walk_kernel
 
-        feature = np.where(is_leaf, feature[~is_leaf][:1].sum(), feature).astype(np.intp)
-        is_used = np.bincount(feature) > 0
-        column = 2 * (np.cumsum(is_used) - 1)[feature] + missing_left.astype(bool)
+        starts = np.cumsum([0, *(len(tree.left) for tree in trees)], dtype=np.uint32)
+        left, right, feature, threshold, missing_left = (
+            np.concatenate(parts, dtype=kind, casting="unsafe")
+            for parts, kind in zip(zip(*trees, strict=True), _TREE_TYPES, strict=True)
+        )
+        children, column, is_used = walk_kernel.link(starts, left, right, feature, missing_left)
         return cls(
-            starts.astype(np.uint32),
-            children.astype(np.uint32),
-            column.astype(np.uint32),
-            _rounded_down(threshold, dtype),
-            np.flatnonzero(is_used),
+            starts, children, column, _rounded_down(threshold, dtype), np.flatnonzero(is_used)
         )
 
     def __len__(self) -> int:
@@ -111,4 +106,6 @@ def _rounded_down(threshold: Array, dtype: DTypeLike) -> Array:
     """The largest value of `dtype` not above each threshold, which splits that type alike."""
     with np.errstate(over="ignore"):
         nearest = threshold.astype(dtype)
-    return np.where(nearest > threshold, np.nextafter(nearest, -np.inf, dtype=dtype), nearest)
+    too_high = np.flatnonzero(nearest > threshold)
+    nearest[too_high] = np.nextafter(nearest[too_high], -np.inf, dtype=dtype)
+    return nearest

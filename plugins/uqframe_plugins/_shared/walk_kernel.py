@@ -1,4 +1,4 @@
-"""The kernel behind `FlatTrees.walk`."""
+"""The kernels behind `FlatTrees`."""
 
 import numpy as np
 
@@ -6,6 +6,33 @@ from uqframe.kernels import kernel
 from uqframe_plugins._shared.walk import Array
 
 IN_STEP = 16  # `values` must be padded to a multiple of this many rows
+
+
+@kernel
+def link(
+    starts: Array, left: Array, right: Array, feature: Array, missing_left: Array
+) -> tuple[Array, Array, Array]:
+    """From trees laid end to end: `children`, `column`, and which features are used."""
+    highest = 0
+    for node in range(len(left)):
+        highest = max(highest, feature[node] * (left[node] >= 0))
+    is_used = np.zeros(highest + 1, np.bool_)
+    for node in range(len(left)):
+        is_used[feature[node] * (left[node] >= 0)] |= left[node] >= 0
+    is_used[highest] = True  # leaves read a column too, so there must be one
+    position = np.zeros(highest + 1, np.uint32)
+    for j in range(highest):
+        position[j + 1] = position[j] + is_used[j]
+
+    children = np.empty((len(left), 2), np.uint32)
+    column = np.empty(len(left), np.uint32)
+    for tree in range(len(starts) - 1):
+        for node in range(starts[tree], starts[tree + 1]):
+            splits = left[node] >= 0
+            children[node, 0] = starts[tree] + left[node] if splits else node
+            children[node, 1] = starts[tree] + right[node] if splits else node
+            column[node] = 2 * position[feature[node] * splits] + missing_left[node]
+    return children, column, is_used
 
 
 @kernel
