@@ -9,11 +9,13 @@ import click
 
 from uqframe.cli.compare import compare
 from uqframe.cli.failures import GuardedGroup
+from uqframe.cli.plugins import plugins
+from uqframe.cli.score import score
 
 
 @click.group(
     cls=GuardedGroup,
-    commands=[compare],
+    commands=[score, compare, plugins],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="uqframe", prog_name="uqframe")

@@ -13,7 +13,7 @@ import pandas as pd
 from uqframe._arrays import Array
 from uqframe.cli.options import ReadOptions
 from uqframe.cli.reading import open_table
-from uqframe.cli.reading.features import Feature, FeatureReader, Survey
+from uqframe.cli.reading.features import FeatureReader, Survey
 from uqframe.cli.reading.numbers import is_number
 from uqframe.cli.reading.table import GAPS, Chunk, Table, as_texts, tidy
 from uqframe.cli.terminal import counted, listing, quoted, say
@@ -40,14 +40,16 @@ def load_labelled(
         There are at least two classes.
     """
     with open_table(path, reading, [target]) as table:
-        return read_labelled(table, target, ignore)
+        return read_labelled(table, target, ignore, reading.text)
 
 
-def read_labelled(table: Table, target: str, ignore: Sequence[str]) -> tuple[pd.DataFrame, Array]:
-    """`load_labelled`, from a table that is open."""
+def read_labelled(
+    table: Table, target: str, ignore: Sequence[str], text: Sequence[str]
+) -> tuple[pd.DataFrame, Array]:
+    """`load_labelled`, from a table that is open; `text` is the option --text."""
     label_at = table.position(target, "--target")
     left_out = {label_at, *table.positions(ignore, "--ignore")}
-    as_text = table.positions(table.options.text, "--text")
+    as_text = table.positions(text, "--text")
     labels, is_labelled = _labels(table, label_at, label_at in as_text)
 
     def labelled_chunks() -> Iterator[Chunk]:
@@ -60,10 +62,7 @@ def read_labelled(table: Table, target: str, ignore: Sequence[str]) -> tuple[pd.
     for chunk in labelled_chunks():
         for at, survey in surveys.items():
             survey.add(chunk.columns[at])
-    features = [
-        Feature(table.names[at], at, at not in as_text and survey.is_numeric)
-        for at, survey in surveys.items()
-    ]
+    features = [s.feature(table.names[at], as_text=at in as_text) for at, s in surveys.items()]
     if not any(survey.filled for survey in surveys.values()):
         raise ValueError(
             f"{table.name} has nothing to learn from beside {quoted(target)}. It needs at least "
@@ -86,8 +85,6 @@ def _labels(table: Table, at: int, as_text: bool) -> tuple[Array, list[bool]]:
         counts.update(texts)
         if len(counts) > 2 * MOST_CLASSES:
             break
-    if not written:
-        raise ValueError(f"{table.name} has a header but no rows.")
 
     gaps = {"", "?", "#N/A", *table.options.missing}
     doubtful = {label for label in counts if label in GAPS} - gaps

@@ -24,7 +24,8 @@ seed_option = click.option(
     type=click.IntRange(0, 2**31 - 1),
     metavar="N",
     default=0,
-    help="The same seed gives the same results.  [default: 0]",
+    show_default=True,
+    help="The same seed gives the same results.",
 )
 
 

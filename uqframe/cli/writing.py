@@ -69,7 +69,7 @@ def _lines(columns: Sequence[Sequence[str]], delimiter: str) -> str:
     # Before Python 3.13, csv quotes a lone carriage return only if the line end has one.
     has_return = any("\r" in "".join(column) for column in columns)
     text = io.StringIO()
-    quoting = csv.QUOTE_ALL if has_return else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_ALL if has_return else csv.QUOTE_MINIMAL
     writer = csv.writer(text, delimiter=delimiter, lineterminator="\n", quoting=quoting)
     writer.writerows(zip(*columns, strict=True))
     return text.getvalue()

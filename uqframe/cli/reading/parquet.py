@@ -23,7 +23,7 @@ def read_parquet(source: Source, stack: ExitStack) -> Table:
                 yield Chunk([_cells(column) for column in batch.columns], lines, batch.columns)
                 first += len(batch)
 
-    return Table(source, schema.names, chunks, file.metadata.num_rows, schema=schema)
+    return Table(source, schema.names, chunks, file.metadata.num_rows)
 
 
 def _cells(column: Any) -> Cells:

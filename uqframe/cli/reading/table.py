@@ -5,7 +5,7 @@ import difflib
 import functools
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -56,15 +56,14 @@ class Chunk:
 
 @dataclass
 class Table:
-    """An open file. `chunks` starts from the first row each time that it is called."""
+    """An open file."""
 
     source: Source
     header: Sequence[str]  # as written
-    chunks: Callable[[], Iterator[Chunk]]
+    read: Callable[[], Iterator[Chunk]]
     rows: int | None  # roughly, for a progress bar
     unit: str = "row"  # what `Chunk.lines` counts
     usual_decimal: str | None = "."  # how to read 1.234 when nothing else in the file tells
-    schema: Any = None  # Parquet's
 
     def __post_init__(self) -> None:
         check_width(self.source, len(self.header))
@@ -73,6 +72,14 @@ class Table:
         self._by_key: dict[str, list[int]] = defaultdict(list)
         for at, name in enumerate(self.names):
             self._by_key[name_key(name)].append(at)
+
+    def chunks(self) -> Iterator[Chunk]:
+        """Every row, from the first. There is at least one."""
+        chunk = None
+        for chunk in self.read():
+            yield chunk
+        if chunk is None:
+            raise ValueError(f"{self.name} is empty: it has a header but no rows.")
 
     def has(self, name: str) -> bool:
         return name_key(name) in self._by_key
@@ -89,6 +96,18 @@ class Table:
             raise ValueError(self.lacks([name], asked_by))
         return found[0]
 
+    def required(self, names: Sequence[str]) -> list[int]:
+        """Where a model's columns are."""
+        if missing := [name for name in names if not self.has(name)]:
+            raise ValueError(self.lacks(missing, "the model"))
+        positions = [self.position(name, "the model") for name in names]
+        if twice := [at for at, count in Counter(positions).items() if count > 1]:
+            raise ValueError(
+                f"The model has several columns with names like {quoted(self.names[twice[0]])}, "
+                f"and {self.name} has only one. Add the others."
+            )
+        return positions
+
     def positions(self, names: Iterable[str], asked_by: str) -> set[int]:
         """The columns that a repeated option names, also as "a,b" and with a name used twice."""
         found = set()
@@ -101,6 +120,10 @@ class Table:
     def split(self, names: str) -> list[str]:
         """The names in "a,b", unless that is itself the name of a column."""
         return [names] if self.has(names) else names.split(",")
+
+    def among(self, names: Iterable[str]) -> list[str]:
+        """Those of an option's names that this table has."""
+        return [name for given in names for name in self.split(given) if self.has(name)]
 
     def usable(self, left_out: Collection[int]) -> list[int]:
         """The other columns. One without a name is a saved index or a margin, not a feature."""
@@ -153,7 +176,7 @@ def name_key(name: str) -> str:
 def as_texts(cells: Cells) -> Sequence[str]:
     """Cells as they would stand in a text file."""
     kinds = set(map(type, cells))
-    return cells if kinds <= {str} else list(map(as_text, cells))
+    return cells if kinds <= {str} else list(map(str if kinds == {int} else as_text, cells))
 
 
 def as_text(cell: Any) -> str:

@@ -1,0 +1,1 @@
+"""What `uqframe score` does, apart from its options, so that ``--help`` need not load it."""
