@@ -10,6 +10,11 @@ from uqframe.members import Members
 
 def as_rows(X: Any) -> Any:
     """`X` in a form that can be counted and sliced, with its values untouched."""
+    if is_dask(X):
+        raise TypeError(
+            "Only `quantify` takes a Dask collection. Call compute() on it first, or apply this "
+            "to each part with map_partitions."
+        )
     sparse = sys.modules.get("scipy.sparse")
     if sparse and sparse.issparse(X):
         return X.tocsr()
@@ -23,6 +28,11 @@ def as_rows(X: Any) -> Any:
         "X must hold rows of features: a frame, an array, a sparse matrix or a list of rows; "
         f"got {type(X).__name__}."
     )
+
+
+def is_dask(X: Any) -> bool:
+    dask = sys.modules.get("dask")
+    return dask is not None and bool(dask.is_dask_collection(X))
 
 
 def count_rows(X: Any) -> int:

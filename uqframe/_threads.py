@@ -1,6 +1,8 @@
 """Running a function over blocks of rows, on threads, with a progress bar if asked."""
 
+import functools
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -33,8 +35,11 @@ def map_in_order(
     if threads == 1:
         yield from map(function, tasks)
         return
+    # scikit-learn keeps its settings, such as the output of transformers, thread by thread.
+    sklearn = sys.modules.get("sklearn")
+    inherit = functools.partial(sklearn.set_config, **sklearn.get_config()) if sklearn else None
     # A pool that outlived the call would hang in a forked child.
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="uqframe")
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="uqframe", initializer=inherit)
     pending: deque[Future[Result]] = deque()
     try:
         for task in tasks:

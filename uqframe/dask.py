@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import sys
 import uuid
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from uqframe._rows import is_dask
+
 if TYPE_CHECKING:
     import pandas as pd
 
 
+is_collection = is_dask
+
+
 class _Quantifies(Protocol):
     def _quantify(self, X: Any, progress: bool, threads: int) -> tuple[pd.DataFrame, bool]: ...
-
-
-def is_collection(X: Any) -> bool:
-    dask = sys.modules.get("dask")
-    return dask is not None and bool(dask.is_dask_collection(X))
 
 
 def quantify_lazily(quantifier: _Quantifies, X: Any) -> Any:

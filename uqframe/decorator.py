@@ -30,12 +30,9 @@ class FunctionMeasure(Measure):
     def __init__(self, function: Callable[[Any], ArrayLike], reads: type[Belief]) -> None:
         self.function = function
         self.reads = reads
+        self.name = getattr(function, "__name__", type(function).__name__)
         self.__module__ = function.__module__
         self.__doc__ = function.__doc__
-
-    @property
-    def name(self) -> str:
-        return str(getattr(self.function, "__name__", type(self.function).__name__))
 
     def compute(self, belief: Any) -> ArrayLike:
         return self.function(belief)

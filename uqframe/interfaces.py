@@ -1,5 +1,6 @@
 """The abstract classes that plugins implement."""
 
+import functools
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
@@ -120,7 +121,7 @@ class Measure(ABC):
 
     reads: type[Belief]
 
-    @property
+    @functools.cached_property  # unlike a property, it lets a subclass assign its own
     def name(self) -> str:
         """Its column in a result, unless it was asked for by a registered name."""
         return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(self).__name__).lower()

@@ -95,6 +95,8 @@ class Members:
         return labelled
 
     def _given(self, evidence: Evidence | None) -> Self:
+        if evidence is None:
+            return self
         informed = copy.copy(self)
         informed._evidence = evidence
         return informed

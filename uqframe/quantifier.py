@@ -12,7 +12,7 @@ from uqframe import dask
 from uqframe._arrays import Array, weight_rows
 from uqframe._likelihood import class_indices, gather_evidence, posterior
 from uqframe._plan import Believer, Plan
-from uqframe._rows import as_rows, count_rows, index_of
+from uqframe._rows import as_rows, count_rows, index_of, is_dask
 from uqframe._source import Source
 from uqframe._threads import progress_bar, thread_count
 from uqframe._warn import warn
@@ -80,7 +80,7 @@ class Quantifier(Versioned):
         The frame has the index of `X`, and ``attrs["notes"]`` lists what is estimated or
         heuristic. A Dask frame or array gives a lazy Dask frame.
         """
-        if dask.is_collection(X):
+        if is_dask(X):
             return dask.quantify_lazily(self, X)
         frame, unanimous = self._quantify(X, progress, thread_count(self.n_jobs))
         if unanimous:

@@ -118,3 +118,8 @@ def test_compare_spreads_its_splits_over_the_cluster(client):
         spread = table(n_jobs=-1)
     assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > before
     assert_identical(spread, table())
+
+
+def test_only_quantify_is_lazy():
+    with pytest.raises(TypeError, match="map_partitions"):
+        uq.compose(FOREST).bounds(dd.from_pandas(FRAME, npartitions=2))

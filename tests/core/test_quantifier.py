@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
@@ -222,3 +223,18 @@ def test_a_quantifier_pickles(forest):
     quantifier = uq.compose(forest, MEASURES, agent=uq.LeviAgent(3), data=DATA)
     restored = pickle.loads(pickle.dumps(quantifier))
     assert restored.quantify(X[:99]).equals(quantifier.quantify(X[:99]))
+
+
+def test_members_keep_the_likelihood_of_their_quantifier(forest):
+    quantifier = uq.compose(forest, data=DATA)
+    again = uq.quantify(quantifier.members(X[:200]))
+    pd.testing.assert_frame_equal(again, quantifier.quantify(X[:200]), atol=1e-12, rtol=0)
+
+
+def test_threads_inherit_scikit_learns_settings(forest):
+    @uq.measure(reads=uq.Distribution)
+    def setting(belief):
+        return np.full(len(belief.mean), sklearn.get_config()["transform_output"] == "pandas")
+
+    with sklearn.config_context(transform_output="pandas"):
+        assert uq.quantify(forest, X, setting, n_jobs=2)["setting"].all()

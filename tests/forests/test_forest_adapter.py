@@ -187,3 +187,11 @@ def test_a_subclass_keeps_its_own_rules():
     assert (uq.quantify(AlwaysTwo(5).fit(X, y), X)["prediction"] == 2).all()
     sharpened = Sharpened(5).fit(X, y)
     assert_allclose(uq.compose(sharpened).members(X).point, sharpened.predict_proba(X))
+
+
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
+def test_wide_rows_go_through_in_parts(kind):
+    generator = np.random.default_rng(0)
+    wide = sparse.random(1500, 8000, density=0.003, random_state=generator).toarray()
+    model = RandomForestClassifier(20, random_state=0).fit(kind(wide), generator.random(1500) < 0.5)
+    assert_matches(model, kind(wide))

@@ -22,40 +22,40 @@ def flatten(estimators: Iterable[Any]) -> FlatTrees:
 def find_leaves(trees: FlatTrees, columns: Columns, X: Any) -> Array:
     """Check `X`, cast it to float32, and walk it: (trees, rows)."""
     columns.check(X)
-    if not is_sparse(X):
-        values = _as_float32(X)
+    if is_sparse(X):
+        with np.errstate(over="ignore"):
+            X = X.tocsr().astype(np.float32)
+        _refuse_infinity(X.indices[np.isinf(X.data)], columns)
+        X = X[:, trees.used]
+
+    def walk(part: Any) -> Array:
+        if is_sparse(part):
+            return trees.walk(part.toarray())
+        values = _as_float32(part)
         _refuse_infinity(np.flatnonzero(np.isinf(values).any(axis=0)), columns)
         return trees.walk(values[:, trees.used])
 
-    with np.errstate(over="ignore"):
-        X = X.tocsr().astype(np.float32)
-    _refuse_infinity(X.indices[np.isinf(X.data)], columns)
-    X = X[:, trees.used]
-    step = max(_DENSE_VALUES // len(trees.used), 1)
-    starts = range(0, max(X.shape[0], 1), step)
-    return np.hstack([trees.walk(X[start : start + step].toarray()) for start in starts])
+    rows, width = np.shape(X)
+    step = max(_DENSE_VALUES // width, 1)
+    if rows <= step:
+        return walk(X)
+    return np.hstack([walk(getattr(X, "iloc", X)[at : at + step]) for at in range(0, rows, step)])
 
 
 def _as_float32(X: Any) -> Array:
+    is_frame = hasattr(X, "iloc")
     try:
+        # numpy would drop an imaginary part with only a warning.
+        if any(dtype.kind == "c" for dtype in (X.dtypes if is_frame else [np.asarray(X).dtype])):
+            raise TypeError("X holds complex numbers")
         with np.errstate(over="ignore"):
-            if hasattr(X, "iloc"):
-                _refuse_kinds(X.dtypes)
-                return np.asarray(X.to_numpy(np.float32, na_value=np.nan))
-            _refuse_kinds([np.asarray(X).dtype])
-            return np.asarray(X, dtype=np.float32)
+            values = X.to_numpy(np.float32, na_value=np.nan) if is_frame else X
+            return np.asarray(values, dtype=np.float32)
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"This model takes real numbers only ({error}). Encode the columns as in training, "
             "or pass the whole Pipeline as the model."
         ) from None
-
-
-def _refuse_kinds(dtypes: Iterable[Any]) -> None:
-    """numpy would cast these to numbers without a word."""
-    for dtype in dtypes:
-        if dtype.kind == "c":
-            raise TypeError(f"X holds {dtype}")
 
 
 def _refuse_infinity(found_in: Array, columns: Columns) -> None:
