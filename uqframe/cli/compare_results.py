@@ -61,7 +61,7 @@ def print_results(comparison: Comparison) -> None:
     studies = comparison._studies
     tables = [(study.dataset, study.table) for study in studies]
     if len(studies) > 1:
-        tables.append((f"mean of {len(studies)} data sets", averaged(studies)))
+        tables.append((f"average over {len(studies)} data sets", averaged(studies)))
     for dataset, table in tables:
         for model, lines in table.groupby("model", sort=False):
             title = f"{model} on {dataset}: accuracy {lines['accuracy'].iloc[0]:.2%}"

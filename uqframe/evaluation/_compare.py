@@ -105,7 +105,7 @@ def compare(
         warn(f"agent={agent!r} has no effect: none of the measures reads its belief.")
 
     splits, count = (iter([None]), 1) if prefit else make_splits(cv, X, truth, group_numbers)
-    with progress_bar(count or 0, f"Comparing on {dataset}", progress) as advance:
+    with progress_bar(count, f"Comparing on {dataset}", progress) as advance:
         outcomes = _outcomes(trial, splits, n_jobs, threads)
         first = next(outcomes)
         tally = Tally(trial, first)

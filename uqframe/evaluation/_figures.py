@@ -1,5 +1,8 @@
 """What is kept of one model's held-out rows: a few numbers, whatever the number of rows."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
 from uqframe._arrays import Array
@@ -32,18 +35,33 @@ def curve_figures(correct: Array, uncertainties: Array) -> Array:
     return table
 
 
-def chance_of_review(uncertainty: Array, review_rate: float) -> Array:
-    """1 for the least certain rows and 0 for the rest. Rows tied at the edge share what is left."""
-    places = review_rate * len(uncertainty)
-    position = max(len(uncertainty) - 1 - int(places), 0)
-    edge = np.partition(uncertainty, position)[position]
-    above, tied = uncertainty > edge, uncertainty == edge
-    chance: Array = above + tied * ((places - above.sum()) / tied.sum())
-    return chance
+@dataclass(frozen=True)
+class Review:
+    """The least certain rows, in two bytes a row. Those tied at the edge share the last places."""
 
+    beyond: Array
+    tied: Array
+    share: float
 
-def class_counts(classes: Array, count: int, correct: Array, reviewed: Array) -> Array:
-    """For each class: its rows, those that are right, those kept, and those kept and right."""
-    kept = 1 - reviewed
-    weights = (None, correct, kept, kept * correct)
-    return np.array([np.bincount(classes, weight, minlength=count) for weight in weights])
+    @classmethod
+    def of(cls, uncertainty: Array, rate: float) -> Self:
+        places = rate * len(uncertainty)
+        position = max(len(uncertainty) - 1 - int(places), 0)
+        edge = np.partition(uncertainty, position)[position]
+        beyond, tied = uncertainty > edge, uncertainty == edge
+        return cls(beyond, tied, (places - beyond.sum()) / tied.sum())
+
+    def chances(self) -> Array:
+        """Each row's chance of being sent to review."""
+        chances: Array = self.beyond + self.tied * self.share
+        return chances
+
+    def overlap(self, other: Self) -> float:
+        """The share of these rows that the other review takes too."""
+        return float(np.average(other.chances(), weights=self.chances()))
+
+    def class_counts(self, classes: Array, count: int, correct: Array) -> Array:
+        """For each class: its rows, those that are right, those kept, and those kept and right."""
+        kept = 1 - self.chances()
+        weights = (None, correct, kept, kept * correct)
+        return np.array([np.bincount(classes, weight, minlength=count) for weight in weights])

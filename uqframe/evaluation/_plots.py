@@ -16,7 +16,7 @@ from uqframe.evaluation._study import Study
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-_PANEL_INCHES = (4.0, 3.5)
+_PANEL_INCHES = (4.0, 4.0)
 _AS_WRITTEN = {"parse_math": False, "usetex": False}
 
 
@@ -109,6 +109,7 @@ def draw_studies(studies: list[Study], ax: Any) -> Array:
 def _add_legend(ax: Axes, labels: list[str]) -> None:
     # The text goes in afterwards, as matplotlib drops labels that start with an underscore.
     handles = ax.lines[-len(labels) :]
-    legend = ax.legend(handles, [""] * len(labels), loc="best", fontsize="small", edgecolor="none")
+    below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2), "ncols": 2}
+    legend = ax.legend(handles, [""] * len(labels), fontsize="small", frameon=False, **below)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, **_AS_WRITTEN)

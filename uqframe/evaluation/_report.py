@@ -13,10 +13,15 @@ from matplotlib.figure import Figure
 from uqframe.evaluation._contenders import BASELINE, CONFIDENCE, RANDOM
 from uqframe.evaluation._plots import BASELINES, Panel, panels
 from uqframe.evaluation._study import Study, notes_of
-from uqframe.evaluation._verdict import advised_lines, averaged, percent, points, standing, verdict
-
-# A class whose recall falls by this much among the rows that are kept is pointed out.
-_NOTABLE_FALL = 0.02
+from uqframe.evaluation._verdict import (
+    advised_lines,
+    averaged,
+    is_harmed,
+    percent,
+    points,
+    standing,
+    verdict,
+)
 
 
 def render(studies: list[Study]) -> str:
@@ -71,7 +76,7 @@ def _areas(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 def _classes(study: Study, advised: Any) -> dict[str, Any]:
     frame = study.by_class[study.by_class["model"] == advised.model]
-    frame = frame.assign(harmed=~(frame["recall_kept"] > frame["recall"] - _NOTABLE_FALL))
+    frame = frame.assign(harmed=is_harmed(frame))
     others = frame[~frame["measure"].isin([advised.measure, RANDOM])]
     return {
         "model": advised.model,
@@ -98,7 +103,7 @@ def _image(panel: Panel) -> str:
     """A panel as a data address. Titles and legends are left to the page, where text can wrap."""
     with style.context(["default", {"svg.hashsalt": "uqframe", "font.size": 10.5}]):
         figure = Figure(figsize=(4, 3.2))
-        panel.draw(figure.add_axes((0.2, 0.16, 0.78, 0.82)))
+        panel.draw(figure.add_axes((0.215, 0.16, 0.775, 0.83)))
         drawing = io.BytesIO()
         figure.savefig(drawing, format="svg", metadata={"Date": None, "Creator": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}"

@@ -16,10 +16,8 @@ class Split:
     test: Array
 
 
-def make_splits(
-    cv: Any, X: Any, y: Array, groups: Array | None
-) -> tuple[Iterator[Split], int | None]:
-    """The splits, and their number if it can be known beforehand."""
+def make_splits(cv: Any, X: Any, y: Array, groups: Array | None) -> tuple[Iterator[Split], Any]:
+    """The splits, and their number, or None if that cannot be known beforehand."""
     from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
     if isinstance(cv, Integral):

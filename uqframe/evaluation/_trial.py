@@ -12,7 +12,7 @@ from uqframe._arrays import Array
 from uqframe.beliefs import Distribution
 from uqframe.errors import UnsupportedModelError
 from uqframe.evaluation._contenders import Contender
-from uqframe.evaluation._figures import chance_of_review, class_counts, curve_figures
+from uqframe.evaluation._figures import Review, curve_figures
 from uqframe.evaluation._labels import check_comparable, matches
 from uqframe.evaluation._splits import Split
 from uqframe.evaluation._statistics import bootstrap_error
@@ -27,7 +27,7 @@ class ModelResult:
     measures: list[str]
     figures: Array  # as `curve_figures` gives them
     error: Array | None  # of the figures, if the rows were bootstrapped
-    counts: Array  # `class_counts` for each measure, then for random rejection
+    counts: Array  # `Review.class_counts` for each measure, then for random rejection
     notes: list[str]
     warnings: list[str]
     ignored_adapter: bool
@@ -77,15 +77,15 @@ class Trial:
             correct = matches(self.labels[self.classes[test]], np.asarray(frame["prediction"]))
             doubts = np.ascontiguousarray(frame.iloc[:, 1:].to_numpy().T)
             names = [contender.name for contender in contenders]
-            chances = [chance_of_review(doubt, self.review_rate) for doubt in doubts]
-            reviewed[name] = dict(zip(names, chances, strict=True))
+            reviews = [Review.of(doubt, self.review_rate) for doubt in doubts]
+            reviewed[name] = dict(zip(names, reviews, strict=True))
             if len(contenders) < len(self.contenders):
                 notes.append("It has no members, so the measures that need them are left out.")
             results[name] = ModelResult(
                 measures=names,
                 figures=curve_figures(correct, doubts),
                 error=_error(correct, doubts, groups) if bootstrap else None,
-                counts=self._counts(test, correct, chances),
+                counts=self._counts(test, correct, reviews),
                 notes=frame.attrs["notes"] + notes,
                 warnings=warnings + [_NO_DISAGREEMENT] * unanimous,
                 ignored_adapter=ignored_adapter,
@@ -101,6 +101,8 @@ class Trial:
     def _quantifier(
         self, name: str, split: Split | None, threads: int
     ) -> tuple[Quantifier, list[Contender], bool]:
+        from sklearn.exceptions import NotFittedError
+
         model, data = self.models[name], self.data
         if split is not None:
             training = _take(self.X, split.train), self.labels[self.classes[split.train]]
@@ -124,10 +126,13 @@ class Trial:
 
         try:
             return compose(self.contenders)
+        except NotFittedError as error:
+            raise NotFittedError(
+                f"Model {name!r} is not fitted. Fit it on other rows first, or pass cv=5 to fit "
+                "it on splits of X."
+            ) from error
         except UnsupportedModelError as error:
-            unfitted = split is None and "fitted" in str(error) and not hasattr(model, "classes_")
-            advice = " To fit it on splits of X, pass cv=5." if unfitted else ""
-            raise UnsupportedModelError(f"Model {name!r}: {error}{advice}") from error
+            raise UnsupportedModelError(f"Model {name!r}: {error}") from error
 
     def _check_labels(
         self, name: str, classes: Array, test: Array, prefit: bool
@@ -150,10 +155,10 @@ class Trial:
             )
         return [], [f"It never saw the labels {unseen[:5]}, so their rows count as mistakes."]
 
-    def _counts(self, test: Array, correct: Array, chances: list[Array]) -> Array:
-        at_random = np.full(len(test), self.review_rate)
+    def _counts(self, test: Array, correct: Array, reviews: list[Review]) -> Array:
+        at_random = Review.of(np.zeros(len(test)), self.review_rate)
         classes, count = self.classes[test], len(self.labels)
-        return np.array([class_counts(classes, count, correct, c) for c in [*chances, at_random]])
+        return np.array([r.class_counts(classes, count, correct) for r in [*reviews, at_random]])
 
 
 def _take(X: Any, rows: Array) -> Any:
@@ -184,11 +189,10 @@ def _error(correct: Array, doubts: Array, groups: Array) -> Array:
     return bootstrap_error(lambda rows: curve_figures(correct[rows], doubts[:, rows]), groups)
 
 
-def _overlaps(reviewed: dict[str, dict[str, Array]]) -> dict[tuple[str, str, str], float]:
-    """The share of the rows that one model sends to review which another sends too."""
+def _overlaps(reviewed: dict[str, dict[str, Review]]) -> dict[tuple[str, str, str], float]:
     return {
-        (model, other, measure): float(chance @ reviewed[other][measure] / chance.sum())
+        (model, other, measure): review.overlap(reviewed[other][measure])
         for model, other in itertools.combinations(reviewed, 2)
-        for measure, chance in reviewed[model].items()
+        for measure, review in reviewed[model].items()
         if measure in reviewed[other]
     }

@@ -10,6 +10,7 @@ from uqframe.evaluation._statistics import LEVEL
 from uqframe.evaluation._study import Study, with_intervals
 
 _ROUNDING = 1e-12
+_NOTABLE_FALL = 0.02  # of a class's recall
 
 
 def standing(row: Any) -> str:
@@ -19,6 +20,11 @@ def standing(row: Any) -> str:
     if row.difference_low > _ROUNDING:
         return "better"
     return "worse" if row.difference_high < -_ROUNDING else "unclear"
+
+
+def is_harmed(by_class: pd.DataFrame) -> pd.Series:
+    """Whether a class's recall is notably lower among the rows kept, or none of it is kept."""
+    return ~(by_class["recall_kept"] > by_class["recall"] - _NOTABLE_FALL)
 
 
 def points(share: float) -> str:
@@ -120,11 +126,17 @@ def _effect(study: Study) -> list[str]:
     best = max(advised_lines(study), key=lambda row: row.area)
     if best.accuracy == 1:
         return []
-    return [
+    sentences = [
         f"If the {percent(study.review_rate)} least certain rows go to a person, the accuracy of "
         f"{best.model} goes from {best.accuracy:.1%} on all rows to {best.accuracy_kept:.1%} on "
         "the rest."
     ]
+    classes = study.by_class
+    classes = classes[(classes["model"] == best.model) & (classes["measure"] == best.measure)]
+    if harmed := classes.loc[is_harmed(classes), "class"].tolist():
+        which = f"class {harmed[0]}" if len(harmed) == 1 else f"{len(harmed)} classes"
+        sentences.append(f"Take care: among the rows kept, the recall of {which} falls.")
+    return sentences
 
 
 def _difference(row: Any) -> str:
