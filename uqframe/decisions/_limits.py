@@ -13,7 +13,7 @@ from scipy.stats import binom
 from uqframe._arrays import Array
 
 _MOST_STARTS = 8
-_START_RATIO = 1.5
+_START_RATIO = 2
 
 
 def above(keys: Array, limits: Array) -> Array:

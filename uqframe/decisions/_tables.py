@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from uqframe import dask
 from uqframe._arrays import Array
 from uqframe._rows import as_rows
 
@@ -17,11 +16,6 @@ Value: TypeAlias = str | int | float | None
 
 
 def local_rows(X: Any) -> Any:
-    if dask.is_collection(X):
-        raise TypeError(
-            "X is a Dask collection, and this needs rows in memory. Compute a sample to fit on, "
-            "and use map_partitions for the rest."
-        )
     # Some containers turn into arrays but refuse to be asked anything else.
     only_converts = hasattr(X, "__array__") and not hasattr(X, "__getitem__")
     return as_rows(np.asarray(X) if only_converts else X)
