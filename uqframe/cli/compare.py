@@ -64,7 +64,7 @@ from uqframe.cli.terminal import say
     "--jobs",
     type=int,
     metavar="N",
-    help="How many splits to run at once; -1 is one for each core.  [default: 1]",
+    help="How many cores to use; -1 is all of them.  [default: 1]",
 )
 @click.option(
     "--out",

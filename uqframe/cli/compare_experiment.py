@@ -12,6 +12,7 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 
 from uqframe._arrays import Array
+from uqframe._threads import thread_count
 from uqframe.agents import LeviAgent
 from uqframe.cli.labelled import load_labelled
 from uqframe.cli.models import TableModel, table_registry
@@ -57,8 +58,12 @@ class Experiment:
                 raise ValueError("--paper is a setting of the model rf. Add --model rf.")
             estimators["rf"].set_params(n_estimators=10, max_depth=10)
             self._options.update(adapter=registry.adapter("forest", smoothing=1), data="train")
-        self._models = {name: TableModel(estimator) for name, estimator in estimators.items()}
         self._runs = runs or (100 if paper else 20)
+        for estimator in estimators.values():
+            # Left alone, LightGBM takes every core in every split, and its threads crawl.
+            if hasattr(estimator, "n_jobs"):
+                estimator.n_jobs = thread_count(jobs) if self._runs == 1 else 1
+        self._models = {name: TableModel(estimator) for name, estimator in estimators.items()}
         self._paper = paper
         self._seed = seed
 

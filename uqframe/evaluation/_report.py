@@ -16,6 +16,7 @@ from uqframe.evaluation._study import Study, notes_of
 from uqframe.evaluation._verdict import (
     advised_lines,
     averaged,
+    interval,
     is_harmed,
     percent,
     points,
@@ -34,7 +35,9 @@ def render(studies: list[Study]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(points=points, percent=percent, standing=standing, image=_image)
+    environment.filters.update(
+        points=points, interval=interval, percent=percent, standing=standing, image=_image
+    )
     summaries = {name: text for study in studies for name, text in study.summaries.items()}
     return environment.get_template("report.html").render(
         verdict=verdict(studies),
@@ -51,6 +54,7 @@ def _section(study: Study) -> dict[str, Any]:
     return {
         "study": study,
         "verdict": verdict([study]),
+        "advised": advised_lines(study),
         "areas": _areas(study.table),
         "panels": {model: panels(study, model) for model in study.models},
         "classes": [_classes(study, line) for line in advised_lines(study)],

@@ -27,10 +27,16 @@ def is_harmed(by_class: pd.DataFrame) -> pd.Series:
     return ~(by_class["recall_kept"] > by_class["recall"] - _NOTABLE_FALL)
 
 
-def points(share: float) -> str:
+def points(share: float, digits: int = 2) -> str:
     """A difference in percentage points, with its sign."""
-    text = f"{100 * share:+.2f}"
-    return "0.00" if float(text) == 0 else text
+    text = f"{100 * share:+.{digits}f}"
+    return text if float(text) else text[1:]
+
+
+def interval(row: Any) -> str:
+    """A line's interval, with enough digits to show a narrow one."""
+    digits = 2 if row.difference_high - row.difference_low > 2e-4 else 3
+    return f"{points(row.difference_low, digits)} to {points(row.difference_high, digits)}"
 
 
 def percent(rate: float) -> str:
@@ -142,7 +148,7 @@ def _effect(study: Study) -> list[str]:
 def _difference(row: Any) -> str:
     return (
         f"{points(row.difference)} points of average accuracy, with a {LEVEL:.0%} interval of "
-        f"{points(row.difference_low)} to {points(row.difference_high)}"
+        f"{interval(row)}"
     )
 
 
