@@ -84,7 +84,9 @@ _READER_OPTIONS = (
         help="One more way in which the files mark a gap, in labels too. Repeats.",
     ),
     click.option(
-        "--decimal", type=click.Choice([".", ","]), help="The decimal mark.  [default: detected]"
+        "--decimal",
+        type=click.Choice([".", ","]),
+        help="The decimal mark, where a file does not show it, as in 1,234.",
     ),
     click.option(
         "--delimiter",

@@ -13,14 +13,15 @@ from typing import IO
 
 def check_output(path: Path, inputs: Iterable[Path]) -> None:
     """Refuse a `path` that is one of the inputs under any name. Call it before the work starts."""
-    if path.is_dir():
+    real = path.resolve()  # absent/../data.csv does not exist, but leads to data.csv
+    if real.is_dir():
         raise ValueError(f"{path} is a folder. Name a file to write.")
-    if not path.is_file():
+    if not real.is_file():
         return
     for source in inputs:
-        if _is_same_file(source, path):
+        if _is_same_file(source, real):
             raise ValueError(f"Writing {path} would replace an input. Choose another --out.")
-    if not os.access(path, os.W_OK):
+    if not os.access(real, os.W_OK):
         raise ValueError(f"{path} is read-only. Choose another --out.")
 
 
@@ -32,9 +33,9 @@ def whole_file(path: Path | None, inputs: Iterable[Path] = ()) -> Iterator[IO[by
     """
     if path is not None:
         check_output(path, inputs)
-    is_stream = path is None or (path.exists() and not path.is_file())
+    is_file = path is not None and not _is_stream(path)
     try:
-        with _copied_at_end(path) if path is None or is_stream else _renamed_at_end(path) as file:
+        with _renamed_at_end(path) if path and is_file else _copied_at_end(path) as file:
             yield file
     except BrokenPipeError:
         raise
@@ -42,6 +43,10 @@ def whole_file(path: Path | None, inputs: Iterable[Path] = ()) -> Iterator[IO[by
         if not error.strerror:
             raise
         raise OSError(f"Cannot write {path or 'the output'}: {error.strerror}.") from error
+
+
+def _is_stream(path: Path) -> bool:
+    return any(one.exists() and not one.is_file() for one in (path, path.resolve()))
 
 
 def _is_same_file(source: Path, path: Path) -> bool:

@@ -89,15 +89,14 @@ class FeatureReader:
         self._warned: set[int] = set()
 
     def frame(self, chunk: Chunk) -> pd.DataFrame:
-        if self.table.options.decimal is None:
-            self._learn_marks(chunk)
+        self._learn_marks(chunk)
         return pd.DataFrame({f.name: self._column(chunk, at) for at, f in self.features.items()})
 
     def mark(self, at: int = -1) -> str | None:
-        """A column's decimal mark: as set, as its cells show, or as the other columns agree."""
+        """A column's decimal mark: as its cells show, as the other columns agree, or as set."""
         agreed = set(self._marks.values())
         fallback = agreed.pop() if len(agreed) == 1 else None
-        return self.table.options.decimal or self._marks.get(at) or fallback
+        return self._marks.get(at) or fallback or self.table.options.decimal
 
     def _learn_marks(self, chunk: Chunk) -> None:
         for at, feature in self.features.items():
@@ -196,7 +195,7 @@ class FeatureReader:
         if is_number(text):
             return (
                 f"{quoted(text)} is not a number with the decimal mark {mark!r}, which the rest "
-                "is read with. Write all numbers alike, or set --decimal."
+                "of the column has. Write all its numbers alike, or name it in --text."
             )
         as_categories = ", or name the column in --text if it holds categories"
         return (

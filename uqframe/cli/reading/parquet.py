@@ -20,7 +20,8 @@ def read_parquet(source: Source, stack: ExitStack) -> Table:
         with _damage_reported(source):
             for batch in file.iter_batches(rows_per_chunk(len(schema)), use_threads=False):
                 lines = range(first, first + len(batch))
-                yield Chunk([_cells(column) for column in batch.columns], lines, batch.columns)
+                typed = batch.replace_schema_metadata(schema.metadata)
+                yield Chunk([_cells(column) for column in batch.columns], lines, typed)
                 first += len(batch)
 
     return Table(source, schema.names, chunks, file.metadata.num_rows)

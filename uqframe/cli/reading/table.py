@@ -47,7 +47,7 @@ class Chunk:
 
     columns: Sequence[Cells]
     lines: Sequence[int]  # where each row starts in the file
-    arrow: Any = None  # the same columns in their own types, if they come from Parquet
+    arrow: Any = None  # the same rows as a record batch, if they come from Parquet
 
     def only(self, keep: Sequence[bool]) -> "Chunk":
         columns = [list(compress(cells, keep)) for cells in self.columns]
@@ -128,7 +128,11 @@ class Table:
     def usable(self, left_out: Collection[int]) -> list[int]:
         """The other columns. One without a name is a saved index or a margin, not a feature."""
         others = [at for at in range(len(self.names)) if at not in left_out]
-        nameless = [at for at in others if re.fullmatch(r"(Unnamed: \d+)?", self.names[at])]
+        nameless = [
+            at
+            for at in others
+            if re.fullmatch(r"(Unnamed: \d+|__index_level_\d+__)?", self.names[at])
+        ]
         for at in nameless:
             say(f"Column {at + 1} of {self.name} has no name, so the model does not use it.")
         return [self.position(self.names[at], "") for at in others if at not in nameless]

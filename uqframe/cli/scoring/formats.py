@@ -81,6 +81,7 @@ def _parquet(file: IO[bytes], header: Sequence[str]) -> Iterator[Append]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    names = _told_apart(header)
     writer: Any = None
     numeric: set[int] = set()  # settled by the first chunk, so that a column keeps one type
 
@@ -90,19 +91,25 @@ def _parquet(file: IO[bytes], header: Sequence[str]) -> Iterator[Append]:
         if writer is None:
             cells = {at: as_texts(chunk.columns[at]) for at in scored.numbers}
             numeric.update(at for at in cells if not any(map(_CODE.fullmatch, cells[at])))
-        inputs = chunk.arrow or [
-            pa.array(scored.numbers[at], from_pandas=True)
-            if at in numeric
-            else pa.array([text or None for text in as_texts(cells)], pa.string())
-            for at, cells in enumerate(chunk.columns)
-        ]
+        metadata = None
+        if chunk.arrow is None:
+            inputs = [
+                pa.array(scored.numbers[at], from_pandas=True)
+                if at in numeric
+                else pa.array([text or None for text in as_texts(cells)], pa.string())
+                for at, cells in enumerate(chunk.columns)
+            ]
+        else:
+            inputs = chunk.arrow.columns
+            if chunk.arrow.schema.names == names[: len(inputs)]:
+                metadata = chunk.arrow.schema.metadata  # pandas' index and types, by column name
         results = [
             pa.array(column.to_numpy())
             if column.dtype.kind in "biuf"
             else pa.array(as_texts(column.tolist()), pa.string())
             for _, column in scored.results.items()
         ]
-        table = pa.Table.from_arrays([*inputs, *results], _told_apart(header))
+        table = pa.Table.from_arrays([*inputs, *results], names, metadata=metadata)
         writer = writer or pq.ParquetWriter(file, table.schema)
         writer.write_table(table)
 

@@ -79,11 +79,11 @@ def columns_of(*views: Any) -> ModelColumns:
         )
     is_named = all(names != _numbered(len(names), prefix) for prefix in ("", "Column_"))
     # Behind a transformer, a model's columns are not the file's, whatever their names.
-    encoders = [part for part in parts if isinstance(part, TransformerMixin)]
+    encoders = [part for part in parts if _transforms_rows(part)]
     told = [_encoded(part) for part in encoders] or [_taken(part) for part in parts]
     known = [feature for features in reversed(told) for feature in features]
-    found = {name_key(f.name): f for f in known} | {f.name: f for f in known}
-    forms = {name: found.get(name) or found.get(name_key(name)) for name in names}
+    by_name = {name_key(f.name): f for f in known} | {f.name: f for f in known}
+    forms = {name: by_name.get(name) or by_name.get(name_key(name)) for name in names}
     return ModelColumns(names, is_named, {name: form for name, form in forms.items() if form})
 
 
@@ -100,6 +100,10 @@ def _parts(model: Any) -> Iterator[Any]:
         elif hasattr(part, "__dict__"):
             yield part
             queue.extend(vars(part).values())
+
+
+def _transforms_rows(part: Any) -> bool:
+    return isinstance(part, TransformerMixin) and not hasattr(part, "classes_")
 
 
 def _numbered(count: int, prefix: str = "") -> tuple[str, ...]:

@@ -29,6 +29,8 @@ def load_model(path: Path, trust_pickle: bool) -> Any:
         return _unpickled(path, content, trust_pickle)
     module = import_extra(library, library, f"Opening {path}")
     try:
+        if re.match(rb'\s*\{\s*"', content):  # CatBoost would take half a JSON file
+            json.loads(content.decode(errors="replace"), object_hook=len, strict=False)
         return load(module, path, content)
     except Exception as error:  # each library has a class of its own
         reason = str(error).partition("\n")[0][:200]
@@ -61,9 +63,7 @@ def _unpickled(path: Path, content: bytes, trusted: bool) -> Any:
         ) from error
 
 
-def _xgboost(xgboost: Any, path: Path, content: bytes) -> Any:
-    if re.match(rb'\s*\{\s*"', content):
-        json.loads(content)  # XGBoost's own complaint about broken JSON is unreadable
+def _xgboost(xgboost: Any, /, path: Path, content: bytes) -> Any:
     booster = xgboost.Booster(model_file=bytearray(content))
     if "classifier" not in (booster.attr("scikit_learn") or ""):
         return booster
@@ -73,7 +73,7 @@ def _xgboost(xgboost: Any, path: Path, content: bytes) -> Any:
     return classifier
 
 
-def _lightgbm(lightgbm: Any, path: Path, content: bytes) -> Any:
+def _lightgbm(lightgbm: Any, /, path: Path, content: bytes) -> Any:
     text = content.decode().replace("\r\n", "\n")
     if "\nend of parameters\n" not in text:
         raise ValueError("it ends early")
@@ -81,6 +81,6 @@ def _lightgbm(lightgbm: Any, path: Path, content: bytes) -> Any:
     return lightgbm.Booster(model_str=re.sub(r"\ntree_sizes=.*", "", text, count=1))
 
 
-def _catboost(catboost: Any, path: Path, content: bytes) -> Any:
+def _catboost(catboost: Any, /, path: Path, content: bytes) -> Any:
     form = "cbm" if content.startswith(b"CBM1") else "json"
     return catboost.CatBoostClassifier().load_model(str(path), format=form)

@@ -113,7 +113,7 @@ class Recipe:
         """Set the threshold on `rows`, a sample of those to be scored, so that the share holds."""
         request = self._request
         gate = SelectiveClassifier(
-            FrozenEstimator(model),
+            _frozen(model),
             review_rate=request.review_rate,
             agent=self._agent,
             n_jobs=request.jobs,
@@ -134,6 +134,12 @@ class Recipe:
         rows = getattr(rows, "iloc", rows)[repeated]
         scorer.gate = gate.fit(rows, reference=training_rows if gate.novelty else None)
         scorer.hide(gate._notes)  # they tell what to expect of rows other than these
+
+
+def _frozen(model: Any) -> Any:
+    if isinstance(model, list | tuple):
+        return [_frozen(member) for member in model]
+    return FrozenEstimator(model) if hasattr(model, "fit") else model
 
 
 def _novelty_column(name: str) -> str:

@@ -1,0 +1,132 @@
+import io
+from importlib import metadata
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+PLUGIN = '''
+import uqframe as uq
+
+@uq.measure(reads=uq.Mixture)
+def doubt(belief):
+    """The members' mean doubt."""
+    return (belief.weights * (1 - belief.proba.max(axis=2))).sum(axis=1)
+
+def small(seed):
+    """A forest that is quick to train."""
+    from sklearn.ensemble import RandomForestClassifier
+    return RandomForestClassifier(5, random_state=seed)
+
+@uq.hookimpl
+def uqframe_measures():
+    return {"doubt": doubt}
+
+@uq.hookimpl
+def uqframe_models():
+    return {"small": small}
+'''
+
+
+def make_customers(rows, seed):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "id": [f"{i:03}" for i in range(rows)],
+            "age": random.integers(18, 80, rows),
+            "monthly income": random.lognormal(8, 1, rows).round(2),
+            "balance": random.normal(0, 50, rows).round(1),
+            "city": random.choice(["Köln", "Paris", "São Paulo"], rows).astype(object),
+        }
+    )
+    risk = frame["age"] + 20 * (frame["city"] == "Paris") + frame["balance"] / 5
+    frame["churn"] = np.where(risk + random.normal(0, 8, rows) > 55, "yes", "no")
+    frame.loc[3::11, "balance"] = np.nan
+    frame.loc[5::17, "city"] = np.nan
+    return frame
+
+
+class Command:
+    """The installed console script, run in this process."""
+
+    def __init__(self):
+        (script,) = metadata.entry_points(group="console_scripts", name="uqframe")
+        self.main = script.load()
+
+    def run(self, *arguments, **options):
+        return CliRunner().invoke(self.main, list(map(str, arguments)), **options)
+
+    def table(self, *arguments, **options):
+        """Standard output of a run that must succeed, every cell as text."""
+        result = self.run(*arguments, **options)
+        assert result.exit_code == 0, result.stderr
+        frame = pd.read_csv(io.BytesIO(result.stdout_bytes), dtype=str, keep_default_na=False)
+        frame.attrs["messages"] = result.stderr
+        return frame
+
+    def error(self, *arguments, **options):
+        """The one message of a run that must fail."""
+        result = self.run(*arguments, **options)
+        assert isinstance(result.exception, SystemExit), result.exception
+        assert result.exit_code != 0
+        assert result.stdout == ""
+        assert result.stderr.count("Error: ") == 1
+        assert "UQFRAME_DEBUG" not in result.stderr
+        return result.stderr.partition("Error: ")[2]
+
+
+@pytest.fixture
+def cli():
+    return Command()
+
+
+@pytest.fixture
+def install_plugin(tmp_path_factory, monkeypatch):
+    def install(name, source):
+        site = tmp_path_factory.mktemp("site")
+        module = f"{name}_{site.name}"
+        (site / f"{module}.py").write_text(source)
+        record = site / f"{name}-1.2.dist-info"
+        record.mkdir()
+        (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.2\n")
+        (record / "entry_points.txt").write_text(f"[uqframe]\n{name} = {module}\n")
+        monkeypatch.syspath_prepend(site)
+
+    return install
+
+
+@pytest.fixture
+def customers():
+    return make_customers
+
+
+@pytest.fixture
+def past():
+    return make_customers(120, seed=0)
+
+
+@pytest.fixture
+def new():
+    return make_customers(40, seed=1).drop(columns="churn")
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch, past, new):
+    """The working directory, with past.csv and new.csv in it."""
+    monkeypatch.chdir(tmp_path)
+    past.to_csv("past.csv", index=False)
+    new.to_csv("new.csv", index=False)
+    return tmp_path
+
+
+@pytest.fixture
+def scoring(folder, install_plugin):
+    """Makes the arguments that score a file with a small forest."""
+    install_plugin("acme", PLUGIN)
+
+    def arguments(*more, data="new.csv", train="past.csv"):
+        usual = ["--target", "churn", "--ignore", "id", "--model", "small"]
+        return ["score", data, "--train", train, *usual, *more]
+
+    return arguments

@@ -1,0 +1,115 @@
+"""What only a real process shows: signals, pipes, terminals, limits and imports."""
+
+import os
+import pty
+import resource
+import signal
+import subprocess
+import sys
+import sysconfig
+import time
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+
+SCRIPT = str(Path(sysconfig.get_path("scripts"), "uqframe"))
+SCORE = ["score", "new.csv", "--train", "past.csv", "--target", "churn", "--ignore", "id"]
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+def start(*arguments, **options):
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([SCRIPT, *arguments], **streams | options)
+
+
+def ending(process):
+    errors = process.communicate(timeout=120)[1]
+    return process.returncode, errors
+
+
+def test_module_version_and_a_light_help():
+    module = [sys.executable, "-X", "importtime", "-m", "uqframe"]
+    run = subprocess.run([*module, "score", "--help"], capture_output=True, text=True, check=True)
+    assert run.stdout.startswith("Usage: uqframe score")
+    loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    assert "click" in loaded
+    assert not loaded & {"pandas", "sklearn", "scipy", "numba", "matplotlib", "rich"}
+    assert metadata.version("uqframe") in start("--version").communicate()[0]
+
+
+def test_csv_needs_no_extra_and_no_utf_8_locale(cli):
+    for name in ("pyarrow", "openpyxl", "xgboost", "lightgbm", "catboost"):
+        Path(f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
+    run = subprocess.run(
+        [sys.executable, "-m", "uqframe", *SCORE],
+        capture_output=True,
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+    )
+    assert (run.returncode, run.stderr) == (0, b"Scored 40 rows.\n")
+    assert run.stdout == cli.run(*SCORE).stdout_bytes
+
+
+def test_standard_output_on_a_full_disk():
+    with Path("/dev/full").open("w") as full:
+        status, errors = ending(start(*SCORE, stdout=full))
+    assert (status, errors) == (1, "Error: Cannot write the output: No space left on device.\n")
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx"])
+def test_a_disk_that_fills_up(name, cli, folder, customers):
+    customers(3000, 1).to_csv("new.csv", index=False)
+    assert cli.run(*SCORE, "--out", name).exit_code == 0
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+    status, errors = ending(start(*SCORE, "--seed", "1", "--out", name, preexec_fn=limit))
+    assert (status, errors) == (1, f"Error: Cannot write {name}: File too large.\n")
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_closed_pipe_ends_quietly():
+    reading, writing = os.pipe()
+    os.close(reading)
+    assert ending(start(*SCORE, stdout=writing)) == (141, "")
+    os.close(writing)
+
+
+@pytest.mark.parametrize(
+    ("number", "expected"), [(signal.SIGINT, (130, "Interrupted.\n")), (signal.SIGTERM, (143, ""))]
+)
+def test_a_signal_leaves_nothing_behind(number, expected, folder):
+    def listen():  # a test run in the background inherits an ignored SIGINT
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    arguments = ["score", "-", *SCORE[2:], "--out", "out.csv"]
+    process = start(*arguments, stdin=subprocess.PIPE, preexec_fn=listen)
+    while not list(folder.glob(".*.part")) and process.poll() is None:
+        time.sleep(0.05)
+    process.stdin.write("x" * 2**20)  # more than a pipe holds, so it returns once the input is read
+    process.send_signal(number)
+    assert ending(process) == expected
+    assert sorted(path.name for path in folder.iterdir()) == ["new.csv", "past.csv"]
+
+
+def test_a_terminal_gets_a_progress_bar_and_no_control_codes_from_cells(new):
+    new.assign(note="\x1b]0;title\x07").to_csv("[red]new.csv", index=False)
+    screen, terminal = pty.openpty()
+    arguments = ["score", "[red]new.csv", *SCORE[2:]]
+    process = start(
+        *arguments, stdout=terminal, stderr=terminal, env=os.environ | {"TERM": "xterm"}
+    )
+    os.close(terminal)
+    shown = b""
+    with suppress(OSError):  # which is how a terminal ends on Linux
+        while more := os.read(screen, 2**16):
+            shown += more
+    os.close(screen)
+    assert process.wait() == 0
+    assert b"Scoring [red]new.csv" in shown
+    assert b"100%" in shown
+    assert rb"\x1b]0;title\x07" in shown
