@@ -9,6 +9,7 @@ import pytest
 import scipy.sparse
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit, StratifiedGroupKFold
 from sklearn.naive_bayes import GaussianNB
@@ -185,7 +186,7 @@ def test_unseen_labels_count_as_mistakes_with_a_warning(rows, forest):
 def test_a_class_missing_from_a_splits_training_rows_is_noted(rows, forest):
     X, y = rows
     found = uq.compare(forest, X, ["lone", *y[1:]], "margin", cv=KFold(2))
-    assert any("rare class" in note for note in found.notes)
+    assert any("every row of a class" in note for note in found.notes)
 
 
 @pytest.mark.parametrize(
@@ -228,7 +229,12 @@ def random(belief):
         ({"cv": "prefit"}, "not fitted.*cv=5"),
         ({"cv": None}, "cv must be"),
         ({"cv": "5"}, "cv must be"),
+        ({"cv": KFold}, "cv must be"),
         ({"cv": []}, "no splits"),
+        ({"cv": HALVES * 3}, "holds out the same rows"),
+        ({"models": FrozenEstimator(GaussianNB().fit([[0], [1]], [0, 1]))}, "is frozen"),
+        ({"y": ["a", 1] * 150}, "mixes numbers and text"),
+        ({"registry": uq.Registry()}, "Registry.discover"),
         ({"cv": [1, 2]}, "must be a pair"),
         ({"cv": [([0, 1], [2, 300])]}, "row numbers below 300"),
         ({"cv": [([0, 1, 2], [2, 3])]}, "rows that it also trains on"),

@@ -103,6 +103,12 @@ def test_the_luckiest_of_many_useless_measures_does_not_win():
     assert found.verdict.startswith("Use plain confidence")
 
 
+def test_two_splits_say_that_they_say_little(rows, forest):
+    found = uq.compare(forest, *rows, cv=2)
+    assert "So few splits" in found.verdict
+    assert found.table[["difference_low", "difference_high"]].abs().max(axis=None) == 1
+
+
 def test_no_mistakes_no_verdict():
     members, y = simulated(20)
     assert uq.compare(members, None, np.ones_like(y), "variance").verdict.startswith("No held-out")

@@ -124,8 +124,6 @@ def _outcomes(
     trial: Trial, splits: Iterator[Any], n_jobs: int | None, threads: int
 ) -> Iterator[Outcome]:
     head = list(itertools.islice(splits, 2))
-    if not head:
-        raise ValueError("cv gave no splits. If it is a generator, it may have been used up.")
     if len(head) == 1:
         return iter([trial.run(head[0], bootstrap=True, threads=threads)])
     return _in_parallel(trial, itertools.chain(head, splits), n_jobs)

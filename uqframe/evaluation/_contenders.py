@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from uqframe._catalog import MEASURING, Catalog, builtins_first
 from uqframe._planning import PARTS, _measure
+from uqframe.errors import UnknownNameError
 from uqframe.interfaces import Decomposition, Measure
 
 MeasureList: TypeAlias = str | Measure | Decomposition | Sequence[str | Measure | Decomposition]
@@ -36,6 +37,11 @@ def choose_contenders(catalog: Catalog, measures: MeasureList) -> list[Contender
     asked: list[Any] = list(measures) if isinstance(measures, list | tuple) else [measures]
     if not asked:
         raise ValueError("The list of measures is empty. Name at least one, or leave it out.")
+    if not any(entry.name == CONFIDENCE for entry in catalog.of_kind("measure")):
+        raise UnknownNameError(
+            f"Every comparison needs the measure {CONFIDENCE!r}, which this registry lacks. "
+            f"Start from Registry.discover().{catalog.hint()}"
+        )
     chosen = [_contender(catalog, CONFIDENCE, BASELINE)]
     for new in (contender for one in asked for contender in _expand(catalog, one)):
         if any(new.measure == old.measure for old in chosen):

@@ -23,7 +23,11 @@ def as_labels(values: Any, name: str) -> Array:
     labels = one_per_row(values, name, object if isinstance(values, list | tuple) else None)
     if missing := int(pd.isna(labels).sum()):
         raise ValueError(f"{name} has no value in {missing:,} of its rows. Leave those rows out.")
-    return np.asarray(pd.Series(labels).infer_objects()) if labels.dtype == object else labels
+    if labels.dtype != object:
+        return labels
+    if len({_kind(label) for label in distinct(labels)}) > 1:
+        raise ValueError(f"{name} mixes {_kinds(distinct(labels))}. Write every value one way.")
+    return np.asarray(pd.Series(labels).infer_objects())
 
 
 def distinct(labels: Array) -> list[Any]:

@@ -22,7 +22,7 @@ def make_splits(cv: Any, X: Any, y: Array, groups: Array | None) -> tuple[Iterat
 
     if isinstance(cv, Integral):
         cv = (StratifiedKFold if groups is None else StratifiedGroupKFold)(cv)
-    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+    if isinstance(cv, str | type) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise ValueError(
             "cv must be 'prefit', a number of folds, a scikit-learn splitter, or pairs of training "
             f"and held-out row numbers; got {cv!r}."
@@ -32,7 +32,24 @@ def make_splits(cv: Any, X: Any, y: Array, groups: Array | None) -> tuple[Iterat
         count = cv.get_n_splits(X, y, groups) if hasattr(cv, "get_n_splits") else None
     else:
         pairs, count = cv, len(cv) if isinstance(cv, Sized) else None
-    return (_checked(pair, len(y), groups) for pair in pairs), count
+    return _varied(_checked(pair, len(y), groups) for pair in pairs), count
+
+
+def _varied(splits: Iterator[Split]) -> Iterator[Split]:
+    """Refuse splits that all hold out the same rows, whose spread would feign certainty."""
+    first = next(splits, None)
+    if first is None:
+        raise ValueError("cv gave no splits. If it is a generator, it may have been used up.")
+    yield first
+    alike = set()
+    for split in splits:
+        alike.add(np.array_equal(np.sort(split.test), np.sort(first.test)))
+        yield split
+    if alike == {True}:
+        raise ValueError(
+            "Every split in cv holds out the same rows, so they cannot show how much the results "
+            "vary. Pass one split, or splits that differ."
+        )
 
 
 def _checked(pair: Any, rows: int, groups: Array | None) -> Split:

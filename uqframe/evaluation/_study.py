@@ -180,8 +180,8 @@ def with_intervals(table: pd.DataFrame, freedom: int) -> pd.DataFrame:
     """Add intervals on the differences from plain confidence that hold for the whole table."""
     comparisons = int((table["measure"] != CONFIDENCE).sum())
     margin = joint_margin(table["difference_se"], freedom, comparisons)
-    difference = table["difference"]
-    return table.assign(difference_low=difference - margin, difference_high=difference + margin)
+    low, high = np.clip([table["difference"] - margin, table["difference"] + margin], -1, 1)
+    return table.assign(difference_low=low, difference_high=high)
 
 
 def _long(model: str, keys: dict[str, Any], **grids: Array) -> pd.DataFrame:

@@ -145,7 +145,7 @@ class Trial:
         if not unseen:
             return [], []
         if not prefit:
-            rare = "Some splits hold out every row of a rare class; those rows count as mistakes."
+            rare = "Some splits hold out every row of a class; those rows count as mistakes."
             return [rare], []
         if not set(known) <= set(labels):
             raise ValueError(
@@ -178,6 +178,11 @@ def _refitted(name: str, model: Any, X: Any, y: Array) -> Any:
             "estimator. Pass one, or use cv='prefit' with rows that it was not trained on."
         )
     fresh = clone(model)
+    if fresh is model:
+        raise UnsupportedModelError(
+            f"Model {name!r} is frozen, so it cannot be refitted on splits. Use cv='prefit' with "
+            "rows that it was not trained on."
+        )
     try:
         fresh.fit(X, y)
     except ValueError as error:

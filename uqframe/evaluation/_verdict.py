@@ -10,6 +10,8 @@ from uqframe.evaluation._statistics import LEVEL
 from uqframe.evaluation._study import Study, with_intervals
 
 _ROUNDING = 1e-12
+_LITTLE_FREEDOM = 9
+_TOO_FEW = "So few splits or rows can show only a large difference; try more."
 _NOTABLE_FALL = 0.02  # of a class's recall
 
 
@@ -59,7 +61,8 @@ def averaged(studies: list[Study]) -> pd.DataFrame:
 def verdict(studies: list[Study]) -> str:
     if len(studies) == 1:
         (study,) = studies
-        return " ".join(_advice(study.table, "here") + _effect(study))
+        scant = study.freedom < _LITTLE_FREEDOM and not _winners(study.table)
+        return " ".join(_advice(study.table, "here") + [_TOO_FEW] * scant + _effect(study))
     table = averaged(studies)
     if table.empty:
         return " ".join(f"On {study.dataset}: {verdict([study])}" for study in studies)
