@@ -81,7 +81,7 @@ def _serial_copy(model: Any) -> Any:
     parts: dict[int, Any] = {}
     try:
         twin = copy.deepcopy(model, parts)
-    except TypeError:
+    except Exception:
         # It holds a lock, a connection or the like. Fitting rebinds attributes, so sharing their
         # values is the next best thing.
         return [_serial_copy(part) for part in model] if type(model) is list else copy.copy(model)

@@ -19,11 +19,10 @@ def take_rows(X: Any, rows: slice | Array) -> Any:
 
 def fitted_columns(model: Any) -> Columns | None:
     """None for a model that does not say, such as one that reads text."""
-    for attribute in ("feature_names_", "feature_names_in_"):
-        names = getattr(model, attribute, None)
-        # A vectoriser's `feature_names_` are what it gives, not what it takes.
-        if names is not None and not hasattr(model, "vocabulary_"):
-            return named_columns(names)
+    is_catboost = hasattr(model, "get_cat_feature_indices")  # true of a frozen one too
+    names = getattr(model, "feature_names_" if is_catboost else "feature_names_in_", None)
+    if names is not None:
+        return named_columns(names)
     count = getattr(model, "n_features_in_", None)
     return Columns(int(count), None) if count else None
 

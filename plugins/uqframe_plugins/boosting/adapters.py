@@ -7,7 +7,7 @@ from typing import Any, ClassVar, get_args
 import uqframe as uq
 from uqframe_plugins._shared.checks import is_instance
 from uqframe_plugins._shared.foreign import inherits, on_new_thread
-from uqframe_plugins._shared.forwarding import OwnRule, with_own_rule
+from uqframe_plugins._shared.forwarding import with_own_rule
 from uqframe_plugins.boosting import read_sklearn
 from uqframe_plugins.boosting.booster import Reading
 from uqframe_plugins.boosting.constructions import Name
@@ -21,8 +21,8 @@ class BoosterAdapter(uq.EnsembleAdapter):
     Parameters
     ----------
     members : {"leaf-noise", "virtual", "bootstrap"}, optional
-        How members are made of the one model: by default "leaf-noise" where it keeps its leaves'
-        hessians, and "bootstrap" elsewhere. In a forest mode, the members are always its trees.
+        How members are made of the one model: by default "leaf-noise" where the training weight of
+        its leaves is known, and "bootstrap" elsewhere. A forest's members are always its trees.
     """
 
     members: Name | None = None
@@ -80,15 +80,10 @@ class CatBoostAdapter(BoosterAdapter):
 
     family = ("catboost", "CatBoost")
 
-    def bind(self, model: Any, context: uq.Context) -> uq.Ensemble:
-        ensemble = super().bind(model, context)
-        threshold = float(model.get_metadata().get("binclass_probability_threshold", 0.5))
-        return ensemble if threshold == 0.5 else OwnRule(ensemble, model)
-
     def _read(self, model: Any) -> Reading:
         from uqframe_plugins.boosting import read_catboost
 
-        return read_catboost.read(model, with_row_weights=self.members == "leaf-noise")
+        return read_catboost.read(model, with_row_weights=self.members in (None, "leaf-noise"))
 
 
 @dataclass(frozen=True)

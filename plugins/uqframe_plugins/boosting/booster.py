@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 import uqframe as uq
+from uqframe_plugins._shared import forwarding
 from uqframe_plugins._shared.walk import Array, FlatTrees, frozen
 
 
@@ -58,6 +59,9 @@ class Booster(ABC):
     def own_labels(self, rows: Any) -> Array:
         labels: Array = self.classes[self.own_proba(rows).argmax(axis=1)]
         return labels
+
+    def labels(self, point: Array, rows: Any) -> Array:
+        return forwarding.labels(point, self.classes, rows, self.own_labels)
 
     def start(self, rows: Any) -> Array:
         """The margins before the first round: (margins,), or (rows, margins) if they vary."""
@@ -150,7 +154,7 @@ class Reading(NamedTuple):
 
     booster: Booster
     hessians: Array | None = None  # (slots,): each leaf's sum, per margin
-    row_weights: Array | None = None  # (slots,): stands in for the hessians, on request only
+    row_weights: Array | None = None  # (slots,): stands in where there are no hessians
     forest: bool = False
     dart: bool = False
     shrinkage: float = 1.0  # by which each round multiplied all earlier trees

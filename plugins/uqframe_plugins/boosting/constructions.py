@@ -20,7 +20,7 @@ _MEMBERS = 50
 _PAIRS = _MEMBERS // 2
 _PREFIXES = 10
 _MOST_DRAWS = 2**21
-_PADDING = 7  # the kernel reads a whole number of vectors
+_LANES = 32  # the pairs, rounded up to whole vector instructions
 
 _HEURISTIC = "This is a heuristic, not a posterior; separately trained models are more reliable."
 _LEAF_NOISE = (
@@ -61,7 +61,7 @@ class LeafNoise(Construction):
         total = np.zeros((count, 1, width))
         as_one_round = frozen(np.zeros_like(table.round))
         kernels.add_leaves(slots, frozen(table.values), as_one_round, margin, total)
-        noise = np.zeros((count, width, kernels.LANES), np.float32)
+        noise = np.zeros((count, width, _LANES), np.float32)
         kernels.add_noise(
             slots, margin, frozen(self.scales), frozen(self.offsets), frozen(self.draws), noise
         )
@@ -99,7 +99,8 @@ def construct(reading: Reading, name: Name | None) -> tuple[Construction, tuple[
         return EachTree(), (_FOREST, *ignored)
     if name == "virtual":
         return _virtual(reading)
-    if name == "leaf-noise" or (name is None and reading.hessians is not None):
+    knows_leaves = reading.hessians is not None or reading.row_weights is not None
+    if name == "leaf-noise" or (name is None and knows_leaves):
         return _leaf_noise(reading)
     rounds = reading.booster.rounds
     weights = rounds * _random().dirichlet(np.ones(rounds), _MEMBERS)
@@ -127,7 +128,7 @@ def _leaf_noise(reading: Reading) -> tuple[Construction, tuple[str, ...]]:
 
     random = _random()
     needed = scales.size * _PAIRS
-    draws = random.standard_normal(min(needed, _MOST_DRAWS) + _PADDING).astype(np.float32)
+    draws = random.standard_normal(min(needed, _MOST_DRAWS) + _LANES).astype(np.float32)
     if needed <= _MOST_DRAWS:
         offsets = np.arange(0, needed, _PAIRS).reshape(shape)
     else:

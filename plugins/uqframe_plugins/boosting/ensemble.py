@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 import uqframe as uq
-from uqframe_plugins._shared.forwarding import NORMALISED, labels
+from uqframe_plugins._shared.forwarding import NORMALISED
 from uqframe_plugins._shared.inputs import count_rows, take_rows
 from uqframe_plugins._shared.walk import Array
 from uqframe_plugins.boosting.booster import Booster, Reading, TreeBooster
@@ -48,7 +48,7 @@ class Boosted(uq.Ensemble):
         return uq.Members(
             probas[0] if len(probas) == 1 else np.concatenate(probas),
             point=point,
-            prediction=labels(point, self.classes, rows, self.booster.own_labels),
+            prediction=self.booster.labels(point, rows),
             classes=self.classes,
         )
 
@@ -63,7 +63,10 @@ class Boosted(uq.Ensemble):
 
     def leaves(self, X: Any) -> Array:
         booster = self._with_leaves()
-        return booster.leaves(booster.rows(X))
+        rows = booster.rows(X)
+        if count_rows(rows) == 0:
+            return np.empty((0, len(booster.table.round)), np.intp)
+        return booster.leaves(rows)
 
     def parents(self) -> list[Array]:
         return self._with_leaves().parents()

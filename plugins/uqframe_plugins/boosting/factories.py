@@ -1,4 +1,4 @@
-"""Each library's classifier with its defaults, from a seed. They print nothing and write nothing."""
+"""Each library's classifier with its defaults, from a seed. They are quiet and write no files."""
 
 import importlib
 from typing import Any

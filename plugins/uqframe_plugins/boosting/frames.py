@@ -17,14 +17,7 @@ def is_frame(X: Any) -> bool:
 
 def label_columns(frame: Any) -> list[int]:
     """The positions of the columns that hold categories or text."""
-    from pandas.api.types import infer_dtype
-
-    return [
-        position
-        for position, dtype in enumerate(frame.dtypes)
-        if dtype.name == "category"
-        or (dtype.kind in "OSU" and infer_dtype(frame.iloc[:, position]) in {"string", "empty"})
-    ]
+    return [position for position, dtype in enumerate(frame.dtypes) if dtype.kind in "OSU"]
 
 
 def codes(column: Any, categories: Sequence[Any]) -> tuple[Array, list[Any]]:

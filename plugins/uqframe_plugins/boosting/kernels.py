@@ -5,8 +5,6 @@ import numpy as np
 from uqframe.kernels import kernel
 from uqframe_plugins._shared.walk import Array
 
-# Draws that are added at once. A fixed multiple of 8 becomes a few vector instructions.
-LANES = 32
 _TILE = 128
 
 
@@ -27,8 +25,9 @@ def add_leaves(slots: Array, values: Array, rounds: Array, margin: Array, output
 def add_noise(
     slots: Array, margin: Array, scales: Array, offsets: Array, draws: Array, noise: Array
 ) -> None:
-    """Add each leaf's run of draws, times its scale, to `noise`: (rows, margins, LANES)."""
+    """Add each leaf's run of draws, times its scale, to `noise`: (rows, margins, lanes)."""
     trees, rows = slots.shape
+    lanes = np.uint64(noise.shape[2])  # as a constant, the loop is unrolled and not vectorised
     for first in range(0, rows, _TILE):
         for tree in range(trees):
             for k in range(scales.shape[1]):
@@ -37,8 +36,8 @@ def add_noise(
                     slot = slots[tree, row]
                     scale = scales[slot, k]
                     offset = np.uint64(offsets[slot, k])
-                    for lane in range(LANES):
-                        noise[row, target, lane] += scale * draws[offset + np.uint64(lane)]
+                    for lane in range(lanes):
+                        noise[row, target, lane] += scale * draws[offset + lane]
 
 
 @kernel

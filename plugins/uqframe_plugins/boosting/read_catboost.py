@@ -10,6 +10,7 @@ from typing import Any
 
 import catboost
 import numpy as np
+from scipy.sparse import csr_matrix
 
 import uqframe as uq
 from uqframe_plugins._shared.checks import Columns, is_sparse
@@ -38,12 +39,11 @@ class CatBoost(TreeBooster):
     model: Any  # a copy; it pickles in CatBoost's model format
     columns: Columns
     symmetric: bool
+    has_threshold: bool  # other than 0.5, from set_probability_threshold
 
     def rows(self, X: Any) -> Any:
         check_columns(self.columns, X)
         if is_sparse(X):
-            from scipy.sparse import csr_matrix
-
             return csr_matrix(X, copy=True)
         if is_frame(X):
             return X
@@ -58,6 +58,9 @@ class CatBoost(TreeBooster):
 
     def own_labels(self, rows: Any) -> Array:
         return self._predict(rows, "Class").ravel()
+
+    def labels(self, point: Array, rows: Any) -> Array:
+        return self.own_labels(rows) if self.has_threshold else super().labels(point, rows)
 
     def leaves(self, rows: Any) -> Array:
         nodes: Array = self._node_of_slot[self.slots(rows).T]
@@ -80,7 +83,8 @@ class CatBoost(TreeBooster):
         return [_unfolded(tree)[:2] for tree in _exported(self.model)["trees"]]
 
     def _predict(self, rows: Any, kind: str) -> Array:
-        return np.asarray(self.model.predict(self._pool(rows), kind, thread_count=1))
+        predict = catboost.CatBoost.predict  # and not a subclass's
+        return np.asarray(predict(self.model, self._pool(rows), kind, thread_count=1))
 
     def _pool(self, rows: Any) -> Any:
         try:
@@ -123,6 +127,7 @@ def read(model: Any, with_row_weights: bool) -> Reading:
         model=copy.deepcopy(model),
         columns=named_columns(model.feature_names_),
         symmetric=settings.get("grow_policy", "SymmetricTree") == "SymmetricTree",
+        has_threshold=float(model.get_metadata().get("binclass_probability_threshold", 0.5)) != 0.5,
     )
     shrinkage = 1.0
     if settings.get("model_shrink_mode") == "Constant":
@@ -131,11 +136,13 @@ def read(model: Any, with_row_weights: bool) -> Reading:
     return Reading(booster, row_weights=weights, shrinkage=shrinkage)
 
 
-def _row_weights(booster: CatBoost) -> Array:
-    if len(booster.intercept) == 1:
-        return np.asarray(booster.model.get_leaf_weights())
-    # That method fails on many classes.
-    exported = _exported(booster.model)
+def _row_weights(booster: CatBoost) -> Array | None:
+    try:
+        if len(booster.intercept) == 1:
+            return np.asarray(booster.model.get_leaf_weights())
+        exported = _exported(booster.model)  # because that method fails on many classes
+    except (AssertionError, uq.UnsupportedModelError):  # it kept none, or it has text features
+        return None
     if booster.symmetric:
         return np.concatenate([tree["leaf_weights"] for tree in exported["oblivious_trees"]])
     return np.concatenate([_unfolded(tree)[2] for tree in exported["trees"]])

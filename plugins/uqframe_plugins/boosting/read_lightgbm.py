@@ -1,12 +1,14 @@
 """LightGBM's classifier and native Booster, read from their text form."""
 
 import threading
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import lightgbm
 import numpy as np
+from scipy.sparse import csr_matrix
 
 import uqframe as uq
 from uqframe_plugins._shared.checks import Columns, is_sparse
@@ -31,14 +33,14 @@ _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 
 
 class _Native:
-    """A loaded model. It keeps the range of rounds as state, so calls must take turns."""
+    """A loaded model. It keeps the range of rounds as state, so calls that vary it take turns."""
 
     def __init__(self, saved: str) -> None:
         self._booster = lightgbm.Booster(model_str=saved)
-        self._lock = threading.Lock()
+        self._turn = threading.Lock() if "\nis_linear=1" in saved else nullcontext()
 
     def predict(self, rows: Any, **options: Any) -> Array:
-        with self._lock:
+        with self._turn:
             answer = self._booster.predict(rows, num_threads=1, **options)
         return np.asarray(answer).reshape(rows.shape[0], -1)
 
@@ -50,6 +52,7 @@ class LightGBM(FlatBooster):
     saved: str  # in LightGBM's model format
     columns: Columns
     categories: list[list[Any]]  # of the training frame's categorical columns, in their order
+    largest_codes: Array  # (features,): the largest code that each could have been holding
     walkable: bool
 
     @cached_property
@@ -59,8 +62,6 @@ class LightGBM(FlatBooster):
     def rows(self, X: Any) -> Any:
         check_columns(self.columns, X)
         if is_sparse(X):
-            from scipy.sparse import csr_matrix
-
             return csr_matrix(X, dtype=np.float64)
         if frames.is_frame(X):
             return frames.as_numbers(X, np.float64, self._coded(X))
@@ -80,20 +81,26 @@ class LightGBM(FlatBooster):
         return with_both_classes(self.native.predict(rows))
 
     def _coded(self, frame: Any) -> dict[int, Array]:
-        labelled = frames.label_columns(frame)
         if not self.categories:
             return {}
+        labelled = frames.label_columns(frame)
         if len(labelled) != len(self.categories):
             raise ValueError(
                 f"The model was fitted on a frame with {len(self.categories)} categorical "
                 f"columns, but X has {len(labelled)}: {list(frame.columns[labelled])[:10]}. Give "
                 "the columns the dtypes that they had in training, with .astype('category')."
             )
-        # To LightGBM, a category that it never saw is a missing value.
-        return {
-            position: frames.codes(frame.iloc[:, position], categories)[0]
-            for position, categories in zip(labelled, self.categories, strict=True)
-        }
+        coded = {}
+        # LightGBM records the categories in order, but not which columns they belong to.
+        for position, categories in zip(labelled, self.categories, strict=True):
+            if self.largest_codes[position] >= max(len(categories), 1):
+                raise ValueError(
+                    f"Column {self.columns.label(position)} of X was not categorical in training. "
+                    "Give the columns the dtypes that they had then."
+                )
+            # To LightGBM, a category that it never saw is a missing value.
+            coded[position], _ = frames.codes(frame.iloc[:, position], categories)
+        return coded
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +152,7 @@ def read(model: Any) -> Reading:
         "saved": saved,
         "columns": named_columns(source.feature_name()),
         "categories": [list(each) for each in source.pandas_categorical or ()],
+        "largest_codes": np.array([_largest_code(f) for f in header["feature_infos"].split()]),
         "walkable": not (decisions & _CATEGORICAL).any(),
     }
     dart = "\n[boosting: dart]" in footer
@@ -166,6 +174,14 @@ def _link(model: Any, objective: str) -> Link:
         )
     slope = float(dict(setting.split(":") for setting in settings).get("sigmoid", 1))
     return Link("softmax") if name == "multiclass" else Link("sigmoid", slope)
+
+
+def _largest_code(values_seen: str) -> float:
+    """From "[low:high]" for numbers and ordered categories; other categories are listed."""
+    if not values_seen.startswith("["):
+        return 0.0
+    low, high = map(float, values_seen.strip("[]").split(":"))
+    return high if low >= 0 and low.is_integer() and high.is_integer() else np.inf
 
 
 def _fields(section: str) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import xgboost
+from scipy.sparse import csr_matrix
 
 import uqframe as uq
 from uqframe_plugins._shared.checks import Columns, is_sparse
@@ -50,7 +51,7 @@ class XGBoost(FlatBooster):
         check_columns(self.columns, X)
         if is_sparse(X):
             with np.errstate(over="ignore"):
-                rows = X.tocsr().astype(np.float32)
+                rows = csr_matrix(X).astype(np.float32)
             rows.data = self._marked(rows.data)
             infinite = rows.indices[np.isinf(rows.data)]
         else:
@@ -202,7 +203,7 @@ def _link(model: Any, learner: dict[str, Any]) -> Link:
 
 def _load(saved: bytes) -> Any:
     native = xgboost.Booster(model_file=bytearray(saved))
-    native.set_param("nthread", 1)
+    native.set_param({"nthread": 1})
     native.num_boosted_rounds()  # configures it now, before several threads share it
     return native
 
@@ -220,7 +221,7 @@ def _intercept(native: Any, table: LeafTable, flat: FlatTrees, count: int, round
     A row of missing values takes the same way through categorical splits as through others.
     """
     row = np.full((1, count), np.nan, np.float32)
-    intercept = _predict(native, row, rounds, "margin")[0].astype(np.float64)
+    intercept: Array = _predict(native, row, rounds, "margin")[0].astype(np.float64)
     reached = table.values[flat.walk(row[:, flat.used])[:, 0]]
     np.subtract.at(intercept, table.margin[:, np.newaxis] + np.arange(reached.shape[1]), reached)
     return intercept
@@ -235,7 +236,7 @@ def _compact(fields: dict[str, Any]) -> dict[str, Any]:
         np.float32: ("split_conditions", "base_weights", "leaf_weights", "sum_hessian"),
         np.bool_: ("default_left", "split_type"),
     }
-    arrays = {
+    arrays: dict[str, Array] = {
         name: np.array(fields[name], dtype)
         for dtype, names in kinds.items()
         for name in names
@@ -287,9 +288,9 @@ def _names(encoding: dict[str, Any]) -> list[Any]:
 
 def _completed(categories: list[Any], column: Any) -> list[Any]:
     """The column's own categories, if they are the fitted ones with the lost letters filled in."""
-    if column.dtype.name != "category" or not str(categories[-1:]).endswith(f"{_LOST}']"):
+    if not any(str(category).endswith(_LOST) for category in categories[-1:]):
         return categories
-    own = list(column.cat.categories)
+    own = list(column.cat.categories) if column.dtype.name == "category" else []
     fits = len(own) == len(categories) and all(
         isinstance(whole, str) and len(whole) == len(cut) and whole.startswith(cut.rstrip(_LOST))
         for whole, cut in zip(own, categories, strict=True)

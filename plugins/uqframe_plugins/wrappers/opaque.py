@@ -7,7 +7,7 @@ import numpy as np
 
 import uqframe as uq
 from uqframe_plugins._shared.checks import Columns, is_instance, require_fitted
-from uqframe_plugins._shared.foreign import Snapshot
+from uqframe_plugins._shared.foreign import Snapshot, inherits
 from uqframe_plugins._shared.inputs import check_columns, count_rows, fitted_columns
 from uqframe_plugins._shared.walk import Array
 
@@ -28,7 +28,7 @@ class ClassifierAdapter(uq.EnsembleAdapter):
 def bind_opaque(model: Any) -> uq.Ensemble:
     name = type(model).__name__
     classes = getattr(model, "classes_", None)
-    if classes is None:
+    if classes is None or not np.iterable(classes):
         if is_instance(model, "sklearn.base", "BaseEstimator"):
             require_fitted(model)
         raise uq.UnsupportedModelError(
@@ -78,7 +78,7 @@ def _why(model: Any) -> tuple[str, ...]:
     if is_instance(model, "sklearn.ensemble", "AdaBoostClassifier"):
         return ("AdaBoost's probabilities are not an average of its learners: it has no members.",)
     owners = [cls for cls in type(model).__mro__ if "predict_proba" in vars(cls)]
-    if len(owners) > 1 and owners[0] is type(model) and not owners[0].__module__.startswith("sk"):
+    if len(owners) > 1 and not inherits(model, "predict_proba", "sklearn"):
         return (f"{name} overrides predict_proba, so it is not read as a {owners[1].__name__}.",)
     return ()
 

@@ -33,9 +33,12 @@ class PipelineAdapter(WrapperAdapter):
 class Piped(Forwarding):
     """An ensemble behind fitted transformers."""
 
+    steps: Snapshot
+
     def __init__(self, inner: uq.Ensemble, steps: list[Any]) -> None:
         if isinstance(inner, Piped):  # as one chain, names reach the end
-            inner, steps = inner.inner, [*steps, *inner.steps.model]
+            steps = [*steps, *inner.steps.model]
+            inner = inner.inner
         super().__init__(inner)
         self.columns = fitted_columns(steps[0])
         self.steps = Snapshot.of(steps)
