@@ -15,6 +15,7 @@ from uqframe.decisions._tables import Value, as_floats, distinct_values, take_ro
 Kind = Literal["number", "category", "other"]
 
 _MOST_SPARSE_COLUMNS = 500
+_RARELY_FILLED = 0.02
 _FARTHEST = 1e30  # in SD; single precision holds it
 _LAST_BIT = 63  # shared by all the rarer levels
 _LONGEST_VALUE = 60
@@ -121,9 +122,7 @@ class Columns:
         positions = np.array([at for at, kind in kinds.items() if kind == "number"], np.intp)
         pooled = positions[:0]
         if sparse.issparse(table):
-            filled = np.bincount(table.indices, minlength=table.shape[1])[positions]
-            by_use = positions[np.argsort(-filled, kind="stable")]
-            positions, pooled = map(np.sort, np.split(by_use, [_MOST_SPARSE_COLUMNS]))
+            positions, pooled = _by_use(table, positions)
             gappy = set(positions.tolist()) & set(table.indices[np.isnan(table.data)].tolist())
         else:
             gappy = {at for at in positions.tolist() if table.iloc[:, at].hasnans}
@@ -159,6 +158,16 @@ class Columns:
         )
         parts = [one.encode(_column(table, at), counted) for at, one in self.categories.items()]
         return Encoded.joined([plain, *parts])
+
+
+def _by_use(table: Any, positions: Array) -> tuple[Array, Array]:
+    """Of many sparse columns, those filled often enough to have a spread, and the others."""
+    if len(positions) <= _MOST_SPARSE_COLUMNS:
+        return positions, positions[:0]
+    filled = np.bincount(table.indices, minlength=table.shape[1])[positions]
+    count = min((filled >= _RARELY_FILLED * table.shape[0]).sum(), _MOST_SPARSE_COLUMNS)
+    by_use = positions[np.argsort(-filled, kind="stable")]
+    return np.sort(by_use[:count]), np.sort(by_use[count:])
 
 
 def _unseen_distance(rows: int, levels_seen_once: int) -> float:

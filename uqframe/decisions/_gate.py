@@ -222,8 +222,8 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        if isinstance(self.estimator, BaseEstimator):
-            inner = get_tags(self.estimator).input_tags
+        if isinstance(model := _training.thawed(self.estimator), BaseEstimator):
+            inner = get_tags(model).input_tags
             tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
         return tags
 

@@ -10,6 +10,7 @@ from uqframe._arrays import Array
 from uqframe._rows import count_rows, slice_rows
 from uqframe.decisions._boxes import Boxes, affordable_rows, root_of
 from uqframe.decisions._columns import Encoded
+from uqframe.decisions._probing import as_new
 from uqframe.decisions._tables import take_rows
 from uqframe.decisions._view import View
 from uqframe.errors import UnsupportedModelError
@@ -47,7 +48,7 @@ class Gauge:
         parents = [np.asarray(all_parents[tree]) for tree in trees] or [np.array([-1])]
         block_rows = min(_BLOCK_CELLS // max(len(view), len(all_parents)) + 1, _MOST_BLOCK_ROWS)
 
-        X = take_rows(X, sample[: affordable_rows(parents, len(view))])
+        X = as_new(take_rows(X, sample[: affordable_rows(parents, len(view))]), view.ids)
         leaves = np.zeros((count_rows(X), 1), np.intp)
         if ensemble is not None and len(trees):
             leaves = np.vstack([ensemble.leaves(rows)[:, trees] for rows in _blocks(X, block_rows)])
@@ -61,6 +62,7 @@ class Gauge:
         novelty, reasons = [np.empty(0)], []
         for block in _blocks(X, self.block_rows):
             self.view.check(block)
+            block = as_new(block, self.view.ids) if counted else block
             rows = self.view.encode(self.ensemble, block, counted)
             distance, gaps = self.boxes.measure(rows, self._nodes(block, rows))
             novelty.append(distance)

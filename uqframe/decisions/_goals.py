@@ -107,7 +107,7 @@ def meet_error(trial: Trial, max_error: float | Mapping[Any, float], confidence:
             warnings.append(
                 f"Every row{which} goes to review: no threshold keeps the error below "
                 f"{_percent(target)} with {_percent(confidence)} confidence. "
-                + _why_not(trial.keys[rows, 0], trial.wrong[rows], fewest_rows(target, risk))
+                + _why_not(trial.keys[rows, 0], trial.wrong[rows], target, risk)
             )
     note = (
         f"max_error holds with {_percent(confidence)} confidence for new rows that are drawn like "
@@ -134,17 +134,22 @@ def _groups(
     ]
 
 
-def _why_not(uncertainty: Array, wrong: Array, needed: int) -> str:
+def _why_not(uncertainty: Array, wrong: Array, target: float, risk: float) -> str:
+    needed = fewest_rows(target, risk)
     if len(wrong) < needed:
         return (
             f"There are too few rows to test on: {len(wrong):,}, where even a faultless model "
             f"needs {needed:,}. Give more rows, raise max_error or lower confidence."
         )
     surest = wrong[np.argsort(uncertainty, kind="stable")[: max(needed, len(wrong) // 4)]]
+    advice = (
+        ", which is not far enough below the target to be that sure. Give more rows"
+        if surest.mean() < target
+        else ". Improve the model"
+    )
     return (
         f"Of the {len(wrong):,} rows tested, the {len(surest):,} most certain hold "
-        f"{surest.sum():,} errors ({surest.mean():.1%}). Raise max_error, give more rows, or "
-        "improve the model."
+        f"{surest.sum():,} errors ({surest.mean():.1%}){advice}, or raise max_error."
     )
 
 

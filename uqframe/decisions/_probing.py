@@ -5,6 +5,7 @@ changed in a few rows, to see what changes in the features.
 """
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from scipy import sparse
 
 from uqframe._arrays import Array
 from uqframe.decisions._columns import Kind
-from uqframe.decisions._tables import as_floats, as_table, distinct_values
+from uqframe.decisions._tables import as_floats, as_table, distinct_values, with_column
 from uqframe.interfaces import Ensemble
 
 _MOST_CODES = 1000
@@ -35,18 +36,16 @@ class Probe:
         return "category" if kind == "number" and self._holds_codes(position, column) else kind
 
     def features_from(self, position: int) -> Array:
-        """The features that a column of texts or dates is turned into.
-
-        A trailing space means nothing in a text, but makes an ID unknown to its encoder. So an ID
-        gives no features here, as it gives none that would be of use on new rows.
-        """
-        column = as_table(self.X).iloc[:, position]
-        if pd.api.types.infer_dtype(column, skipna=True) in {"string", "categorical"}:
-            column = column.astype(object).map(lambda text: f"{text} ", na_action="ignore")
+        """The features that a text or a date turns into. A new ID turns into none."""
+        column = _padded(as_table(self.X).iloc[:, position])
         before, after = self._features(position, column), self._features(position, _rolled(column))
         if before is None or after is None:
             return np.empty(0, np.intp)
         return np.flatnonzero(_differing(before, after))
+
+    def takes_new_ids(self, position: int) -> bool:
+        column = _padded(as_table(self.X).iloc[:, position])
+        return _attempt(self.ensemble.leaves, self.X, position, column) is not None
 
     def _holds_codes(self, position: int, column: pd.Series) -> bool:
         """An encoder treats all unknown numbers alike, whether too small or too large."""
@@ -64,15 +63,31 @@ class Probe:
 
     def _features(self, position: int, column: pd.Series) -> Any:
         """The features with one column replaced, or None if the model refuses that."""
-        table = as_table(self.X).copy()
-        table.isetitem(position, column.array)
-        rows = table if hasattr(self.X, "columns") else table.to_numpy()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            try:
-                return as_table(self.ensemble.features(rows))
-            except Exception:  # a user's transformer may refuse made-up rows in any way
-                return None
+        return _attempt(lambda X: as_table(self.ensemble.features(X)), self.X, position, column)
+
+
+def as_new(X: Any, ids: list[int]) -> Any:
+    """The rows with IDs that the model has never met, as new rows will have."""
+    for position in ids:
+        X = with_column(X, position, _padded(as_table(X).iloc[:, position]))
+    return X
+
+
+def _attempt(read: Callable[[Any], Any], X: Any, position: int, column: pd.Series) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return read(with_column(X, position, column))
+        except Exception:  # a user's transformer may refuse made-up rows in any way
+            return None
+
+
+def _padded(column: pd.Series) -> pd.Series:
+    """A trailing space means nothing in a text, but makes an ID unknown to its encoder."""
+    if pd.api.types.infer_dtype(column, skipna=True) not in {"string", "categorical"}:
+        return column
+    padded = column.astype(object).map(lambda text: f"{text} ", na_action="ignore")
+    return padded.astype("category" if column.dtype == "category" else object)
 
 
 def _rolled(column: pd.Series) -> pd.Series:

@@ -37,6 +37,13 @@ def as_table(X: Any) -> Any:
     return pd.DataFrame(values, columns=getattr(X, "columns", None), copy=False)
 
 
+def with_column(X: Any, position: int, column: pd.Series) -> Any:
+    """A copy of the rows with one column replaced."""
+    table = as_table(X).copy()
+    table.isetitem(position, column.array)
+    return table if hasattr(X, "columns") else table.to_numpy()
+
+
 def column_names(X: Any) -> tuple[str, ...] | None:
     names = tuple(getattr(X, "columns", ()))
     return names if names and all(isinstance(name, str) for name in names) else None

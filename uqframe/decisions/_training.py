@@ -20,11 +20,15 @@ def needs_fitting(estimator: Any) -> bool:
     return hasattr(estimator, "fit") and not isinstance(estimator, FrozenEstimator)
 
 
+def thawed(estimator: Any) -> Any:
+    return estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
+
+
 def fitted(estimator: Any, X: Any, y: Array | None) -> Any:
     if isinstance(estimator, list | tuple):
         return [fitted(one, X, y) for one in estimator]
     if not needs_fitting(estimator):
-        return estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
+        return thawed(estimator)
     model = clone(estimator)
     model.fit(X, y)
     return model

@@ -27,6 +27,7 @@ class View:
     names: tuple[str, ...] | None
     own: Columns
     derived: Columns | None
+    ids: list[int]  # columns that the trees may have learnt by heart
     notes: list[str]
 
     @classmethod
@@ -48,10 +49,15 @@ class View:
             if others := {at: names[at] for at, kind in kinds.items() if kind == "other"}:
                 rows = take_rows(X, np.concatenate([sample, spare]))
                 derived, sources = _derive(ensemble, rows, others, len(sample))
-        if unread := [names[at] for at in kinds if kinds[at] == "other" and at not in sources]:
+        ids = [at for at, kind in kinds.items() if kind == "other" and at not in sources]
+        if ids:
+            unread = [names[at] for at in ids]
             notes.append(f"Novelty ignores {unread}: IDs, free text and dates have no range here.")
+            ids = [
+                at for at in ids if ensemble is not None and Probe(ensemble, few).takes_new_ids(at)
+            ]
         own = Columns.learn(table, kinds, names, sample)
-        view = cls(table.shape[1], column_names(X), own, derived, notes)
+        view = cls(table.shape[1], column_names(X), own, derived, ids, notes)
         if not len(view):
             raise ValueError(
                 "X has no column of numbers or repeated categories, so no row can be called "
