@@ -70,6 +70,7 @@ def test_bad_targets(labels, expected, cli, scoring, customers):
     [
         (["--train", "nowhere.csv"], "'nowhere.csv' does not exist"),
         (["--target", "chrun"], "no column 'chrun' (for --target). Did you mean 'churn'?"),
+        (["--target", "yes"], "no column 'yes' (for --target). Its columns: 'id'"),
         (["--ignore", "name"], "no column 'name' (for --ignore)"),
         (["--text", "name"], "no column 'name' (for --text)"),
         (["--ignore", "age,city,balance,monthly income"], "nothing to learn from"),
@@ -131,6 +132,11 @@ def test_a_late_fault_leaves_no_output(name, cli, scoring, folder, monkeypatch):
     assert "line 42" in cli.error(*scoring("--out", name))
     assert (folder / name).read_text() == "older results"
     assert set(folder.iterdir()) == before
+
+
+def test_a_failure_makes_no_folder(cli, scoring):
+    assert "no column" in cli.error(*scoring("--target", "absent", "--out", "made/out.csv"))
+    assert not Path("made").exists()
 
 
 def test_users_text_cannot_steer_the_terminal(cli, scoring, new):

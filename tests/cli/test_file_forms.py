@@ -164,6 +164,7 @@ def test_another_column_settles_the_mark(folder):
         ("12,5 €", None, 12.5),
         ("7%", 0.07, 0.07),
         ("5-", -5, -5),
+        ("\uff15\uff0e\uff12", 5.2, None),
         ("1_000", None, None),
         ("2024-01-02", None, None),
         ("1.2.3", None, None),
@@ -200,10 +201,21 @@ def test_unlabelled_rows_are_left_out_and_counted(labels, gap, options, cli, sco
 def test_doubtful_columns_and_labels_are_named(cli, scoring, past, new):
     past.loc[:5, "churn"] = ["Yes"] * 3 + ["NA"] * 3
     for name, frame in (("past.csv", past), ("new.csv", new)):
-        frame.assign(mail="m" + frame["id"], blank=np.nan).to_csv(name, index=False)
+        frame.assign(mail="m" + frame["id"], blank=np.nan, row=frame.index).to_csv(
+            name, index=False
+        )
     messages = cli.table(*scoring()).attrs["messages"]
-    for part in ("'Yes' and 'yes'", "--missing NA", "'mail'", "'blank' in past.csv has no values"):
-        assert part in messages
+    assert "'Yes' and 'yes' count as two classes" in messages
+    assert "--missing NA" in messages
+    assert "'mail' in past.csv has another text in nearly every row" in messages
+    assert "'row' in past.csv numbers the rows" in messages
+    assert "'blank' in past.csv has no values" in messages
+    assert "new.csv has no values in 'blank'" in messages
+
+
+def test_data_that_looks_like_the_header_is_data(folder):
+    Path("t.csv").write_text("0,1,2\n0,1,2\n5,5,5\n")
+    assert load_labelled(Path("t.csv"), "2", [], ReadOptions())[1].tolist() == [2, 5]
 
 
 def test_a_column_keeps_its_type_across_chunks(cli, scoring, past, new, monkeypatch):

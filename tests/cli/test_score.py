@@ -174,6 +174,13 @@ def test_parquet_keeps_its_types(cli, scoring, new):
     assert cli.table(*scoring(data="new.parquet"))["balance"][0] == str(new["balance"][0])
 
 
+def test_members_that_never_disagree_get_one_note(cli, scoring, past, monkeypatch):
+    monkeypatch.setattr(table, "CHUNK_ROWS", 7)
+    assert "never disagree" not in cli.table(*scoring()).attrs["messages"]
+    past[:4].assign(churn=list("abab")).to_csv("past.csv", index=False)
+    assert cli.table(*scoring("--model", "xgboost")).attrs["messages"].count("never disagree") == 1
+
+
 def test_too_many_rows_for_a_sheet(cli, scoring, monkeypatch):
     monkeypatch.setattr(formats, "SHEET_ROWS", 30)
     assert "at most 30 rows" in cli.error(*scoring("--out", "out.xlsx"))

@@ -163,6 +163,8 @@ def _warn_of_useless_columns(table: Table, X: pd.DataFrame) -> None:
             fault = "has no values"
         elif column.dtype == object and column.nunique() > max(_FEW, 0.9 * column.count()):
             fault = "has another text in nearly every row, like an ID"
+        elif column.dtype != object and len(column) > _FEW and (column.diff().iloc[1:] == 1).all():
+            fault = "numbers the rows, like an ID"
         else:
             continue
         warnings.warn(

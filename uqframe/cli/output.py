@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -60,8 +60,8 @@ def _is_same_file(source: Path, path: Path) -> bool:
 @contextmanager
 def _renamed_at_end(path: Path) -> Iterator[IO[bytes]]:
     path = path.resolve()  # write through a link, not over it
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".uqframe-{secrets.token_hex(6)}.part")
+    folder = next(parent for parent in path.parents if parent.exists())
+    draft = folder / f".uqframe-{secrets.token_hex(6)}.part"
     try:
         with draft.open("xb") as file:
             if path.exists():
@@ -69,9 +69,11 @@ def _renamed_at_end(path: Path) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        path.parent.mkdir(parents=True, exist_ok=True)
         draft.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 @contextmanager

@@ -86,9 +86,10 @@ def _count_lines(source: Source, encoding: str) -> int:
     try:
         for text in _texts(source, encoding):
             if "\0" in text:
+                line = feeds + text.partition("\0")[0].count("\n") + 1
                 raise ValueError(
-                    f"{source.name} is not a text file, or is a damaged one. uqframe reads CSV, "
-                    "TSV, gzip, Parquet and xlsx."
+                    f"{source.name} is not a text file, or is a damaged one: line {line} holds a "
+                    "NUL byte. uqframe reads CSV, TSV, gzip, Parquet and xlsx."
                 )
             feeds += text.count("\n")
             returns += text.count("\r")
@@ -104,7 +105,7 @@ def _count_lines(source: Source, encoding: str) -> int:
     except UnicodeError as error:
         raise _Undecodable(
             f"{source.name}, line {max(feeds, returns) + 1}: this is not "
-            f"{encoding.removesuffix('-sig')} text like the lines above. Save the file as UTF-8, "
+            f"{encoding.removesuffix('-sig')} text. Save the file as UTF-8, "
             "or name its encoding with --encoding.",
             accents,
         ) from error

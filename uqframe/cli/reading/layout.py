@@ -57,14 +57,17 @@ def find_layout(source: Source, records: Iterable[Record]) -> Layout | None:
     width = max(extents, key=lambda extent: (extents[extent], extent))
     used = sum(any(_has(row, at) for _, row in sample) for at in range(width))
 
-    def fitness(index: int) -> tuple[int, bool]:
-        row = sample[index][1]
+    fitness: list[tuple[int, bool]] = []
+    for _, row in sample[: None if skip is None else 1]:
         names = [name_key(as_text(cell)) for cell in row]
-        spans = _extent(row) >= width and sum(map(bool, names)) >= used / 2
-        return len(expected.intersection(names)), spans
-
-    at = 0 if skip is not None else max(range(len(sample)), key=fitness)
-    return Layout(sample[:at], sample[at], sample[at + 1 :], fitness(at)[0])
+        matches = len(expected.intersection(names))
+        if matches == 1 and any(spans for _, spans in fitness) and any(map(is_number, names)):
+            matches = 0  # a row of data in which one cell happens to be a name
+        fitness.append((matches, _extent(row) >= width and sum(map(bool, names)) >= used / 2))
+        if fitness[-1] == (len(expected), True):
+            break
+    at = fitness.index(max(fitness))
+    return Layout(sample[:at], sample[at], sample[at + 1 :], fitness[at][0])
 
 
 def tabulate(
@@ -94,6 +97,10 @@ def tabulate(
     # Programs that end each line with a delimiter do not always do so in the header.
     lengths = {stop, len(header), *(len(row) for _, row in layout.body[:1] if len(row) > stop)}
 
+    # Files that were joined repeat the header. A short one, or one of numbers, could be data.
+    words = sum(_has(header, at) and not is_number(as_text(header[at])) for at in range(stop))
+    repeated = header if words > 2 else None
+
     def trimmed(line: int, row: list[Any]) -> list[Any]:
         if unit == "line" and (len(row) not in lengths or _extent(row) > stop):
             raise ValueError(
@@ -116,7 +123,7 @@ def tabulate(
         characters = 0
         for line, row in records():
             text = "".join(row if unit == "line" else map(as_text, row))
-            if line <= header_line or not text.strip() or row == header:
+            if line <= header_line or not text.strip() or row == repeated:
                 continue
             rows.append(trimmed(line, row) if start or len(row) != stop else row)
             lines.append(line)

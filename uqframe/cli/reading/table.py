@@ -17,7 +17,7 @@ from uqframe.cli.terminal import listing, quoted, say
 
 MOST_COLUMNS = 20_000
 MOST_CELL_CHARACTERS = 1_000_000
-CHUNK_CELLS = 2**18
+CHUNK_CELLS = 2**17
 CHUNK_ROWS = 2**15
 
 GAPS = frozenset(
@@ -161,7 +161,7 @@ def check_width(source: Source, columns: int) -> None:
 
 
 def rows_per_chunk(columns: int) -> int:
-    return min(max(CHUNK_CELLS // max(columns, 1), 1), CHUNK_ROWS)
+    return min(max(CHUNK_CELLS // max(columns, 1), 64), CHUNK_ROWS)
 
 
 @functools.lru_cache(maxsize=2**12)

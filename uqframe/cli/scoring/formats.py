@@ -71,7 +71,12 @@ def _text(delimiter: str, **options: bool) -> Format:
     @contextmanager
     def opened(file: IO[bytes], header: Sequence[str]) -> Iterator[Append]:
         with delimited(file, header, delimiter, **options) as write:
-            yield lambda scored: write([*scored.chunk.columns, *scored.result_cells()])
+
+            def append(scored: Scored) -> None:
+                results = (list(map(str, cells)) for cells in scored.result_cells())
+                write([*scored.chunk.columns, *results])
+
+            yield append
 
     return opened
 

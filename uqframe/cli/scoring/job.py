@@ -1,6 +1,7 @@
 """One run of `uqframe score`: get a model, then stream the rows through it."""
 
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, redirect_stdout
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ from uqframe.cli.scoring.formats import Format, Scored, format_for
 from uqframe.cli.scoring.model_columns import columns_of
 from uqframe.cli.scoring.model_files import load_model
 from uqframe.cli.scoring.scorer import Recipe, Scorer
-from uqframe.cli.terminal import counted, plain, progress, quoted, say
+from uqframe.cli.terminal import counted, listing, plain, progress, quoted, say
 
 _SAMPLE_ROWS = 50_000
 _SAMPLE_CELLS = 2**22
@@ -152,13 +153,20 @@ def _stream(setup: _Setup, output_format: Format, file: IO[bytes]) -> tuple[int,
 
 def _scored(setup: _Setup) -> Iterator[Scored]:
     reader, table = setup.reader, setup.reader.table
+    empty = pd.Index([feature.name for feature in reader.features.values()])
     for chunk in table.chunks():
         X = reader.frame(chunk)
+        empty = empty[X[empty].isna().all().to_numpy(bool)]
         numbers = {
             at: X[f.name].to_numpy() for at, f in reader.features.items() if f.form == "number"
         }
         is_text = table.unit == "line" and (reader.mark() or table.usual_decimal) == "."
         yield Scored(chunk, numbers, is_text, setup.scorer.results(setup.rows(X)))
+    if len(empty):
+        warnings.warn(
+            f"{table.name} has no values in {listing(empty)}, so the model saw only gaps there.",
+            stacklevel=1,
+        )
 
 
 def _header(table: Table, results: Sequence[str]) -> list[str]:

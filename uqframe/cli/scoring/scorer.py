@@ -11,11 +11,12 @@ import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
 from uqframe._catalog import MEASURING
+from uqframe._threads import thread_count
 from uqframe.agents import LeviAgent
 from uqframe.cli.score import Request
 from uqframe.cli.terminal import say
 from uqframe.decisions import NoveltyDetector, SelectiveClassifier
-from uqframe.quantifier import Quantifier
+from uqframe.quantifier import _NO_DISAGREEMENT, Quantifier
 from uqframe.registry import Registry
 
 _STRANGE = 0.01  # the p-value at which a row goes to review
@@ -33,7 +34,13 @@ class Scorer:
     _notes: dict[str, bool] = field(default_factory=dict)  # whether to show each
 
     def results(self, X: Any) -> pd.DataFrame:
-        frames = [(prefix, quantifier.quantify(X)) for prefix, quantifier in self.quantifiers]
+        frames, unanimous = [], False
+        for prefix, quantifier in self.quantifiers:
+            frame, alike = quantifier._quantify(X, False, thread_count(quantifier.n_jobs))
+            frames.append((prefix, frame))
+            unanimous |= alike
+        # Members that agree on one chunk are worth no note, unless they do on all.
+        self._notes[_NO_DISAGREEMENT] = unanimous and self._notes.get(_NO_DISAGREEMENT, True)
         if self.gate is not None:
             frames.append(("", self.gate.decide(X)))
         if self.detector is not None:
@@ -132,7 +139,10 @@ class Recipe:
         # Repeating every row of a short file changes no share.
         repeated = np.tile(np.arange(len(rows)), -(-_FEWEST_THRESHOLD_ROWS // len(rows)))
         rows = getattr(rows, "iloc", rows)[repeated]
-        scorer.gate = gate.fit(rows, reference=training_rows if gate.novelty else None)
+        with warnings.catch_warnings():
+            if len(np.unique(repeated)) < len(repeated):
+                warnings.filterwarnings("ignore", ".* identical rows")
+            scorer.gate = gate.fit(rows, reference=training_rows if gate.novelty else None)
         scorer.hide(gate._notes)  # they tell what to expect of rows other than these
 
 
