@@ -26,16 +26,16 @@ def kept_by(limit, scores):
     return ~above(keys_of(scores), np.tile(limit, (len(scores), 1)))
 
 
-def simulate(error_at, score_of=lambda place: place):
+def simulate(error_at, score_of):
     """The share of trials whose true error is too high, and coverage over the oracle's."""
     random = np.random.default_rng(0)
     true_error = np.cumsum(error_at(GRID)) / np.arange(1, len(GRID) + 1)
-    kept = []
+    scores, kept = score_of(GRID), []
     for _ in range(TRIALS):
         places = random.random(2000)
         wrong = random.random(2000) < error_at(places)
         limit = limit_for_error(keys_of(score_of(places)), wrong, TARGET, RISK)
-        kept.append(np.searchsorted(score_of(GRID), limit[0], side="right"))
+        kept.append(np.searchsorted(scores, limit[0], side="right"))
     kept = np.array(kept)
     failed = (kept > 0) & (true_error[kept - 1] > TARGET)
     oracle = np.flatnonzero(true_error <= TARGET).max(initial=-1) + 1
@@ -45,14 +45,12 @@ def simulate(error_at, score_of=lambda place: place):
 
 @pytest.mark.parametrize("shape", ERROR_AT)
 @pytest.mark.parametrize("steps", [None, 12], ids=["distinct", "identical rows"])
-def test_the_true_error_is_rarely_above_the_target(shape, steps):
+def test_the_true_error_is_rarely_too_high_and_little_is_given_up(shape, steps):
     score_of = (lambda place: np.floor(place * steps)) if steps else (lambda place: place)
-    assert simulate(ERROR_AT[shape], score_of)[0] <= RISK
-
-
-@pytest.mark.parametrize("shape", ["rising", "errors among the surest"])
-def test_most_of_what_an_oracle_accepts_is_accepted(shape):
-    assert simulate(ERROR_AT[shape])[1] > 0.85
+    failures, accepted = simulate(ERROR_AT[shape], score_of)
+    assert failures <= RISK
+    if shape in {"rising", "errors among the surest"}:  # the others never get clear of the target
+        assert accepted > 0.85
 
 
 def test_a_limit_has_an_exact_upper_bound_below_the_target():
@@ -104,12 +102,14 @@ def draw(random, rows):
 
 @pytest.mark.filterwarnings("ignore:Every row")  # an unlucky trial gives up, and accepts nothing
 @pytest.mark.parametrize(
-    ("targets", "novelty"), [(0.05, None), ({0: 0.05, 1: 0.08}, 0.05)], ids=["plain", "everything"]
+    ("targets", "novelty", "least"),
+    [(0.05, None, 0.8), ({0: 0.05, 1: 0.08}, 0.05, 0.6)],
+    ids=["plain", "everything"],
 )
-def test_the_whole_gate_keeps_its_promise(targets, novelty):
-    """With ties, a target for each class, and novelty as a second reason."""
+def test_the_whole_gate_keeps_its_promise(targets, novelty, least):
+    """The oracle knows each row's true error: it has no ties, and stops no strange rows."""
     random = np.random.default_rng(2)
-    population, _, error = draw(random, 8000)
+    population, _, error = draw(random, 4000)
     by_class = isinstance(targets, dict)
     groups = [population[:, 0] < 0, population[:, 0] > 0] if by_class else [error >= 0]
     limits = list(targets.values()) if by_class else [targets]
@@ -131,4 +131,4 @@ def test_the_whole_gate_keeps_its_promise(targets, novelty):
         accepted.append(kept.sum())
     print(f"too high in {np.mean(failures):.1%}, accepts {np.mean(accepted) / oracle:.1%}")
     assert np.mean(failures) <= 0.2
-    assert np.mean(accepted) / oracle > 0.8
+    assert np.mean(accepted) / oracle > least

@@ -312,7 +312,7 @@ def _every_class(labels: Array, classes: Array) -> Array:
 
 def _too_uncertain(value: float, limit: float) -> str:
     if limit == -np.inf:
-        return "no prediction of this class is automatic: no threshold meets the goal"
+        return "no threshold meets the goal, so every such prediction goes to review"
     shown, most = f"{value:.3g}", f"{limit:.3g}"
     if shown == most:
         return f"too uncertain: {shown} is right at the limit"
