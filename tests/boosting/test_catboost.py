@@ -65,9 +65,10 @@ def test_a_threshold_of_its_own():
     assert (members.prediction != members.point.argmax(axis=1)).any()
 
 
-def test_cross_entropy_and_the_plain_class():
+def test_other_losses_and_the_plain_class():
     X, y = problem()
     assert_reproduces(cat(loss_function="CrossEntropy").fit(X, 0.1 + 0.8 * y), X)
+    assert_reproduces(cat(loss_function="Focal:focal_alpha=0.3;focal_gamma=2").fit(X, y), X)
     plain = catboost.CatBoost(CAT | {"loss_function": "Logloss"}).fit(X, y)
     assert_reproduces(plain, X, plain.predict(X, "Probability"))
 
@@ -142,6 +143,7 @@ def test_leaf_noise_is_scaled_by_the_rows_in_each_leaf(policy, classes):
         (lambda X, y: catboost.CatBoostRegressor(**CAT).fit(X, y), "RMSE"),
         (lambda X, y: catboost.CatBoostRanker(**CAT).fit(X, y, group_id=0 * y), "YetiRank"),
         (lambda X, y: cat(loss_function="MultiLogloss").fit(X, X[:, :2] > 0), "multilabel"),
+        (lambda X, y: catboost.sum_models([cat().fit(X, y)] * 2), "sum_models"),
     ],
 )
 def test_what_cannot_be_reproduced_is_refused(make, reason):

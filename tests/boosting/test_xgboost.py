@@ -227,7 +227,7 @@ class TestCategories:
         X["color"] = X["color"].cat.rename_categories(["rød", "l'été", "緑", "l'серый"])
         assert_reproduces(model.fit(X, y), X, expected)
         text = X.astype({"color": object})
-        if VERSION >= (3, 3):
+        if VERSION >= (3, 4):
             assert_reproduces(model, text, expected)
         else:
             with pytest.raises(ValueError, match="not ASCII"):

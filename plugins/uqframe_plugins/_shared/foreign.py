@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
+import uqframe as uq
 from uqframe_plugins._shared.checks import is_instance
 
 Result = TypeVar("Result")
@@ -20,6 +21,13 @@ def inherits(model: Any, method: str, *libraries: str) -> bool:
         return False
     owner = next((cls for cls in type(model).__mro__ if method in vars(cls)), None)
     return owner is None or owner.__module__.partition(".")[0] in libraries
+
+
+def several_outputs(model: Any) -> Exception:
+    return uq.UnsupportedModelError(
+        f"This {type(model).__name__} predicts several outputs (multilabel or multi-output), and "
+        "uqframe measures one label per row. Fit one model for each output."
+    )
 
 
 def on_new_thread(function: Callable[..., Result], *args: Any) -> Result:

@@ -14,6 +14,7 @@ from scipy.sparse import csr_matrix
 
 import uqframe as uq
 from uqframe_plugins._shared.checks import Columns, is_sparse
+from uqframe_plugins._shared.foreign import several_outputs
 from uqframe_plugins._shared.inputs import check_columns, named_columns
 from uqframe_plugins._shared.walk import Array
 from uqframe_plugins.boosting.booster import (
@@ -29,6 +30,7 @@ from uqframe_plugins.boosting.frames import is_frame
 _LINKS = {
     "Logloss": Link("sigmoid"),
     "CrossEntropy": Link("sigmoid"),
+    "Focal": Link("sigmoid"),
     "MultiClass": Link("softmax"),
     "MultiClassOneVsAll": Link("sigmoid"),
 }
@@ -105,13 +107,16 @@ class CatBoost(TreeBooster):
 def read(model: Any, with_row_weights: bool) -> Reading:
     if not model.is_fitted():
         raise no_trees(model)
-    settings = model.get_all_params()
+    try:
+        settings = model.get_all_params()
+    except catboost.CatBoostError:
+        raise uq.UnsupportedModelError(
+            "This CatBoost model does not record its loss, as happens after sum_models. Pass the "
+            "models that it was made of, as a list."
+        ) from None
     loss = str(settings.get("loss_function")).partition(":")[0]
     if loss in {"MultiLogloss", "MultiCrossEntropy"}:
-        raise uq.UnsupportedModelError(
-            "This CatBoost model is multilabel: it predicts several outputs, and uqframe measures "
-            "one label per row. Fit one model for each output."
-        )
+        raise several_outputs(model)
     if loss not in _LINKS or isinstance(model, catboost.CatBoostRegressor):
         raise not_a_classifier(model, loss)
     scale, bias = model.get_scale_and_bias()

@@ -12,7 +12,7 @@ from scipy.sparse import csr_matrix
 
 import uqframe as uq
 from uqframe_plugins._shared.checks import Columns, is_sparse
-from uqframe_plugins._shared.foreign import on_new_thread
+from uqframe_plugins._shared.foreign import on_new_thread, several_outputs
 from uqframe_plugins._shared.inputs import check_columns
 from uqframe_plugins._shared.walk import Array, FlatTrees, Tree
 from uqframe_plugins.boosting import frames
@@ -194,10 +194,7 @@ def _link(model: Any, learner: dict[str, Any]) -> Link:
             "its own probabilities."
         )
     if int(learner["learner_model_param"].get("num_target", 1)) > 1:
-        raise uq.UnsupportedModelError(
-            "This XGBoost model is multilabel: it predicts several outputs, and uqframe measures "
-            "one label per row. Fit one model for each output."
-        )
+        raise several_outputs(model)
     return _LINKS[objective]
 
 
@@ -279,7 +276,7 @@ def _names(encoding: dict[str, Any]) -> list[Any]:
         return list(encoding["values"])
     data = bytes(value % 256 for value in encoding["values"])
     spans = list(pairwise(encoding["offsets"]))
-    if tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 3):
+    if tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4):
         return [data[start:stop].decode(errors="replace") for start, stop in spans]
     # Earlier releases count characters but keep as many bytes, losing the end of non-ASCII text.
     text = data.decode(errors="ignore").ljust(len(data), _LOST)
@@ -297,7 +294,7 @@ def _completed(categories: list[Any], column: Any) -> list[Any]:
     )
     if not fits:
         raise ValueError(
-            f"XGBoost before 3.3 garbles categories that are not ASCII, as in column "
+            f"XGBoost before 3.4 garbles categories that are not ASCII, as in column "
             f"{column.name!r}. Give the column the same categorical dtype as in training, or "
             "refit with a later XGBoost."
         )

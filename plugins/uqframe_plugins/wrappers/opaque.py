@@ -7,7 +7,7 @@ import numpy as np
 
 import uqframe as uq
 from uqframe_plugins._shared.checks import Columns, is_instance, require_fitted
-from uqframe_plugins._shared.foreign import Snapshot, inherits
+from uqframe_plugins._shared.foreign import Snapshot, inherits, several_outputs
 from uqframe_plugins._shared.inputs import check_columns, count_rows, fitted_columns
 from uqframe_plugins._shared.walk import Array
 
@@ -36,7 +36,7 @@ def bind_opaque(model: Any) -> uq.Ensemble:
             "`classes_` to the labels of the columns of predict_proba."
         )
     if any(np.ndim(label) for label in classes) or getattr(model, "multilabel_", False):
-        raise _several_outputs(name)
+        raise several_outputs(model)
     return Opaque(np.array(classes), fitted_columns(model), Snapshot.of(model), _why(model))
 
 
@@ -58,7 +58,7 @@ class Opaque(uq.Ensemble):
         if hasattr(model, "predict"):
             predicted = self.snapshot.call("predict", X)
             if np.prod(np.shape(predicted)) != count_rows(X):
-                raise _several_outputs(name)
+                raise several_outputs(model)
             prediction = np.ravel(predicted)
         if hasattr(model, "predict_proba"):
             proba = np.asarray(self.snapshot.call("predict_proba", X))
@@ -81,10 +81,3 @@ def _why(model: Any) -> tuple[str, ...]:
     if len(owners) > 1 and not inherits(model, "predict_proba", "sklearn"):
         return (f"{name} overrides predict_proba, so it is not read as a {owners[1].__name__}.",)
     return ()
-
-
-def _several_outputs(name: str) -> Exception:
-    return uq.UnsupportedModelError(
-        f"This {name} predicts several outputs (multilabel or multi-output), and uqframe measures "
-        "one label per row. Fit one model for each output."
-    )
