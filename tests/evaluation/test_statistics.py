@@ -109,6 +109,13 @@ def test_two_splits_say_that_they_say_little(rows, forest):
     assert found.table[["difference_low", "difference_high"]].abs().max(axis=None) == 1
 
 
+def test_one_mistake_in_thousands_is_not_rounded_away():
+    members, _ = simulated(3000)
+    y = np.arange(3000) != members.point[:, 0].argmin()
+    verdict = uq.compare(members, None, y, "least_confidence").verdict
+    assert "from 99.9% on all rows to 99.9% on the rest" in verdict
+
+
 def test_no_mistakes_no_verdict():
     members, y = simulated(20)
     assert uq.compare(members, None, np.ones_like(y), "variance").verdict.startswith("No held-out")

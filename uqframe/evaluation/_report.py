@@ -20,6 +20,7 @@ from uqframe.evaluation._verdict import (
     is_harmed,
     percent,
     points,
+    review_percent,
     standing,
     verdict,
 )
@@ -54,6 +55,7 @@ def _section(study: Study) -> dict[str, Any]:
     return {
         "study": study,
         "verdict": verdict([study]),
+        "rate": review_percent(study),
         "advised": advised_lines(study),
         "areas": _areas(study.table),
         "panels": {model: panels(study, model) for model in study.models},

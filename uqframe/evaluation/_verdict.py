@@ -36,13 +36,20 @@ def points(share: float, digits: int = 2) -> str:
 
 
 def interval(row: Any) -> str:
-    """A line's interval, with enough digits to show a narrow one."""
-    digits = 2 if row.difference_high - row.difference_low > 2e-4 else 3
+    """A line's interval, with one more digit if an end is close to zero."""
+    digits = 2 if min(abs(row.difference_low), abs(row.difference_high)) > 5e-5 else 3
     return f"{points(row.difference_low, digits)} to {points(row.difference_high, digits)}"
 
 
-def percent(rate: float) -> str:
-    return f"{100 * rate:.3g}%"
+def percent(share: float, digits: int = 1) -> str:
+    """A percentage that is never rounded up to 100%."""
+    if share < 1 - _ROUNDING:
+        share = min(share, 1 - 0.01 / 10**digits)
+    return f"{share:.{digits}%}"
+
+
+def review_percent(study: Study) -> str:
+    return f"{100 * study.review_rate:.3g}%"
 
 
 def averaged(studies: list[Study]) -> pd.DataFrame:
@@ -136,9 +143,9 @@ def _effect(study: Study) -> list[str]:
     if best.accuracy == 1:
         return []
     sentences = [
-        f"If the {percent(study.review_rate)} least certain rows go to a person, the accuracy of "
-        f"{best.model} goes from {best.accuracy:.1%} on all rows to {best.accuracy_kept:.1%} on "
-        "the rest."
+        f"If the {review_percent(study)} least certain rows go to a person, the accuracy of "
+        f"{best.model} goes from {percent(best.accuracy)} on all rows to "
+        f"{percent(best.accuracy_kept)} on the rest."
     ]
     classes = study.by_class
     classes = classes[(classes["model"] == best.model) & (classes["measure"] == best.measure)]
