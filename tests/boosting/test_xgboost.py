@@ -19,7 +19,7 @@ from boosting.common import (
     xgb,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*booster=dart.*is deprecated")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(dart|gblinear|XGBRFClassifier).*is deprecated")
 
 DART = {"booster": "dart", "rate_drop": 0.5}
 VERSION = tuple(map(int, xgboost.__version__.split(".")[:2]))
@@ -92,10 +92,10 @@ def test_the_wrapper_stops_at_the_best_iteration_and_its_booster_does_not(classe
     X, y = problem(classes)
     model = xgb(n_estimators=60, learning_rate=0.9, early_stopping_rounds=5, **options)
     booster = model.fit(X[:200], y[:200], eval_set=[(X[200:], y[200:])], verbose=0).get_booster()
-    assert abs(booster.inplace_predict(X).max() - model.predict_proba(X).max()) > 1e-3
-    assert_reproduces(model, X)
+    best = assert_reproduces(model, X)
     assert_reproduces(model, sparse.csr_matrix(X))
-    assert_reproduces(booster, X, booster.predict(xgboost.DMatrix(X)))
+    last = assert_reproduces(booster, X, booster.predict(xgboost.DMatrix(X)))
+    assert abs(best.point - last.point).max() > 0.05
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -259,7 +259,6 @@ def squared_error(truth, margin):
         (lambda X, y: xgboost.Booster(), "not fitted"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*gblinear.*deprecated")
 def test_what_cannot_be_reproduced_is_refused(make, reason):
     model = make(*problem())
     with pytest.raises(uq.UnsupportedModelError, match=reason):

@@ -180,6 +180,7 @@ def test_adaboost_is_no_ensemble_and_the_error_says_why():
         uq.quantify(model, X)
 
 
+@pytest.mark.filterwarnings("ignore:.*gblinear.*deprecated")
 def test_a_refused_booster_still_gives_its_own_probabilities_on_request():
     X, y = problem()
     model = xgb(booster="gblinear", max_depth=None).fit(X, y)

@@ -22,7 +22,7 @@ _PREFIXES = 10
 _MOST_DRAWS = 2**21
 _LANES = 32  # the pairs, rounded up to whole vector instructions
 
-_HEURISTIC = "This is a heuristic, not a posterior; separately trained models are more reliable."
+_HEURISTIC = "This is a heuristic, not a posterior."
 _LEAF_NOISE = (
     f"Members are 'leaf-noise': {_MEMBERS} copies of the model, with noise in each leaf that "
     f"shrinks as the leaf's training weight grows. {_HEURISTIC}"
