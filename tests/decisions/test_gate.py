@@ -19,7 +19,7 @@ from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 import uqframe as uq
 
@@ -43,14 +43,18 @@ class Plugin:
 
 # The checks fit on a few dozen rows, of which the gate rightly complains.
 @pytest.mark.filterwarnings("ignore::uqframe.UncertaintyWarning")
-@parametrize_with_checks(
+@pytest.mark.parametrize(
+    "gate",
     [
         Gate(RandomForestClassifier(3, random_state=0), measure="hartley", review_rate=0.2),
         Gate(LogisticRegression(), max_error=0.2),
-    ]
+    ],
+    ids=["rate", "error"],
 )
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
+def test_scikit_learn_checks(gate):
+    results = check_estimator(gate, on_skip=None)
+    others = {result["check_name"] for result in results if result["status"] != "passed"}
+    assert others <= {"check_array_api_input"}  # runs only if scipy was started in that mode
 
 
 def test_decisions_follow_the_model_and_the_threshold(blobs, forest):
