@@ -53,7 +53,9 @@ def map_in_order(
 
 
 @contextmanager
-def progress_bar(total: int, description: str, show: bool) -> Iterator[Callable[[int], None]]:
+def progress_bar(
+    total: int | None, description: str, show: bool
+) -> Iterator[Callable[[int], None]]:
     """A bar on standard error. Yields the function that advances it."""
     if not show:
         yield lambda steps: None

@@ -7,13 +7,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from uqframe._rows import is_dask
-
 if TYPE_CHECKING:
     import pandas as pd
-
-
-is_collection = is_dask
 
 
 class _Quantifies(Protocol):

@@ -25,7 +25,7 @@ from boosting.common import (
     problem,
     xgb,
 )
-from uqframe.testing import adapter_checks
+from uqframe.testing import check_adapter
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 every_library = pytest.mark.parametrize("library", BOOSTERS)
@@ -47,12 +47,7 @@ def test_epistemic_uncertainty_is_positive_repeats_and_survives_pickling(library
 def test_conformance(library):
     X, y = problem(3)
     model = BOOSTERS[library]().fit(named(X), y)
-    checks = adapter_checks(REGISTRY.adapter(library), model, named(X))
-    if library == "gradient-boosting":
-        # It compares deep copies of `estimators_`, an array of objects, which are never equal.
-        del checks["leaves_input_unchanged"]
-    for check in checks.values():
-        check()
+    check_adapter(REGISTRY.adapter(library), model, named(X))
 
 
 @every_library

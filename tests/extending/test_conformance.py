@@ -5,8 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
+from sklearn.ensemble import BaggingClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import uqframe as uq
 from uqframe import testing
@@ -28,6 +34,36 @@ def test_built_in_measures(measure):
 @pytest.mark.parametrize("agent", [*builtin("agent"), uq.LeviAgent(1), uq.LeviAgent(math.inf)])
 def test_built_in_agents(agent):
     testing.check_agent(agent)
+
+
+def fitted(model):
+    return model.fit(X, y)
+
+
+def forest():
+    return RandomForestClassifier(5, random_state=0)
+
+
+MODELS = {
+    "bagging": lambda: fitted(BaggingClassifier(random_state=0)),
+    "calibrated": lambda: fitted(CalibratedClassifierCV(forest(), cv=2)),
+    "classifier": lambda: BAYES,
+    "forest": lambda: fitted(forest()),
+    "frozen": lambda: FrozenEstimator(fitted(forest())),
+    "imprecise": lambda: fitted(REGISTRY.model("imprecise-tree")(0)),
+    "list": lambda: [BAYES, BAYES],
+    "pipeline": lambda: fitted(make_pipeline(StandardScaler(), forest())),
+    "search": lambda: fitted(GridSearchCV(forest(), {"max_depth": [2]}, cv=2)),
+    "threshold": lambda: FixedThresholdClassifier(forest(), threshold=0.2).fit(X, y > 0),
+    "voting": lambda: fitted(VotingClassifier([("a", forest()), ("b", BAYES)], voting="soft")),
+}
+
+
+@pytest.mark.parametrize("name", [e.name for e in REGISTRY.entries("adapter") if e.builtin])
+def test_built_in_adapters(name):
+    model = MODELS[name]() if name in MODELS else fitted(REGISTRY.model(name)(0))
+    proba = BAYES.predict_proba(X) if name == "list" else None
+    testing.check_adapter(REGISTRY.adapter(name), model, X, proba=proba)
 
 
 def broken_measure(function):

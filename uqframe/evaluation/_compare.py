@@ -7,10 +7,9 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from uqframe import dask
 from uqframe._arrays import Array
 from uqframe._planning import Adapters, Agents, make_plan, resolve_all
-from uqframe._rows import as_rows, count_rows
+from uqframe._rows import as_rows, count_rows, is_dask
 from uqframe._threads import progress_bar, thread_count
 from uqframe._warn import warn
 from uqframe.evaluation._comparison import Comparison
@@ -162,7 +161,7 @@ def _named(models: Any) -> dict[str, Any]:
 
 
 def _rows(X: Any, models: dict[str, Any], y: Array, groups: Array | None) -> Any:
-    if dask.is_collection(X):
+    if is_dask(X):
         raise TypeError(
             "compare needs X in memory: pass X.compute(), or a sample. To spread splits over a "
             "cluster, call it under joblib.parallel_config(backend='dask')."

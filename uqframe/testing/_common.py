@@ -1,6 +1,5 @@
 """Sample members, and the checks that every kind of item gets."""
 
-import copy
 import functools
 import pickle
 from collections.abc import Callable
@@ -53,7 +52,7 @@ def samples() -> list[Members]:
 def arrays_of(holder: object) -> dict[str, Array]:
     """Copies of an object's public arrays."""
     return {
-        name: copy.deepcopy(value)
+        name: value.copy()
         for name, value in getattr(holder, "__dict__", {}).items()
         if isinstance(value, np.ndarray) and not name.startswith("_")
     }

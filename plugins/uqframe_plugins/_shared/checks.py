@@ -6,8 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-import uqframe as uq
-
 
 def is_instance(model: object, module: str, *class_names: str) -> bool:
     """`isinstance` that imports nothing: a library that is not loaded has made no model."""
@@ -25,14 +23,6 @@ def require_fitted(model: Any) -> None:
     from sklearn.utils.validation import check_is_fitted
 
     check_is_fitted(model)
-
-
-def require_one_output(model: Any) -> None:
-    if getattr(model, "n_outputs_", 1) > 1 or isinstance(getattr(model, "classes_", None), list):
-        raise uq.UnsupportedModelError(
-            f"This {type(model).__name__} predicts several outputs, and uqframe measures one "
-            "label per row. Fit one model for each output."
-        )
 
 
 @dataclass(frozen=True)

@@ -46,10 +46,11 @@ class FlatTrees:
         from uqframe_plugins._shared import walk_kernel
 
         starts = np.cumsum([0, *(len(tree.left) for tree in trees)], dtype=np.uint32)
-        left, right, feature, threshold, missing_left = (
+        joined = Tree._make(
             np.concatenate(parts, dtype=kind, casting="unsafe")
             for parts, kind in zip(zip(*trees, strict=True), _TREE_TYPES, strict=True)
         )
+        left, right, feature, threshold, missing_left = joined
         children, column, is_used = walk_kernel.link(starts, left, right, feature, missing_left)
         return cls(
             starts, children, column, _rounded_down(threshold, dtype), np.flatnonzero(is_used)

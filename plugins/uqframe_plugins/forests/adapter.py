@@ -9,7 +9,9 @@ import numpy as np
 
 import uqframe as uq
 from uqframe_plugins._shared import sklearn_trees
-from uqframe_plugins._shared.checks import Columns, is_instance, require_fitted, require_one_output
+from uqframe_plugins._shared.checks import Columns, is_instance, require_fitted
+from uqframe_plugins._shared.foreign import inherits, several_outputs
+from uqframe_plugins._shared.forwarding import with_own_rule
 from uqframe_plugins._shared.walk import Array, FlatTrees, frozen
 
 
@@ -36,22 +38,23 @@ class ForestAdapter(uq.EnsembleAdapter):
             model, "sklearn.ensemble", "RandomForestClassifier", "ExtraTreesClassifier"
         )
         # A subclass with probabilities of its own is no longer the mean of its trees.
-        return is_ours and _is_inherited(model, "predict_proba")
+        return is_ours and inherits(model, "predict_proba", "sklearn")
 
     def bind(self, model: Any, context: uq.Context) -> uq.Ensemble:
         require_fitted(model)
-        require_one_output(model)
+        if model.n_outputs_ > 1:
+            raise several_outputs(model)
         estimators = getattr(model, "estimators_", [model])
         classes = np.array(model.classes_)
-        return Forest(
+        forest = Forest(
             classes=classes,
             columns=Columns.of(model),
             trees=sklearn_trees.flatten(estimators),
             frequencies=np.concatenate([tree.tree_.value[:, 0, :] for tree in estimators]),
             sizes=np.concatenate([_node_sizes(tree.tree_, model) for tree in estimators]),
             smoothing=float(2 / len(classes) if self.smoothing is None else self.smoothing),
-            predictor=None if _is_inherited(model, "predict") else model,
         )
+        return with_own_rule(forest, model, "sklearn")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +67,6 @@ class Forest(uq.Ensemble):
     frequencies: Array  # (nodes, classes)
     sizes: Array  # (nodes,)
     smoothing: float
-    predictor: Any  # the model, if it has a rule of its own for labels
 
     def members(self, X: Any) -> uq.Members:
         from uqframe_plugins.forests import lookup
@@ -76,18 +78,13 @@ class Forest(uq.Ensemble):
         lookup.read_leaves(
             leaves, frozen(self.frequencies), frozen(self.sizes), self.smoothing, proba, point
         )
-        prediction = None if self.predictor is None else self.predictor.predict(X)
-        return uq.Members(proba, point=point, prediction=prediction, classes=self.classes)
+        return uq.Members(proba, point=point, classes=self.classes)
 
     def leaves(self, X: Any) -> Array:
         return self.trees.local(sklearn_trees.find_leaves(self.trees, self.columns, X))
 
     def parents(self) -> list[Array]:
         return self.trees.parents()
-
-
-def _is_inherited(model: Any, method: str) -> bool:
-    return bool(getattr(type(model), method).__module__.startswith("sklearn."))
 
 
 def _node_sizes(tree: Any, model: Any) -> Array:

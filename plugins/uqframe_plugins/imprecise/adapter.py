@@ -8,9 +8,12 @@ import numpy as np
 
 import uqframe as uq
 from uqframe_plugins._shared.checks import is_instance, require_fitted
+from uqframe_plugins._shared.foreign import inherits
+from uqframe_plugins._shared.forwarding import with_own_rule
 from uqframe_plugins._shared.walk import Array
 
-_PACKAGE = "uqframe_plugins.imprecise"
+_LIBRARY = "uqframe_plugins"
+_PACKAGE = f"{_LIBRARY}.imprecise"
 _LEAF_NOTE = (
     "The members are the leaves that a row reaches in one tree. They disagree near a split, not "
     "far from the data, so epistemic uncertainty is no sign of novelty here."
@@ -26,13 +29,13 @@ class ImpreciseAdapter(uq.EnsembleAdapter):
             model, f"{_PACKAGE}.forest", "ImpreciseForestClassifier"
         )
         # A subclass with probabilities of its own no longer follows from its members.
-        return is_ours and _is_inherited(model, "predict_proba")
+        return is_ours and inherits(model, "predict_proba", _LIBRARY)
 
     def bind(self, model: Any, context: uq.Context) -> uq.Ensemble:
         require_fitted(model)
         model._validate_params()
         # Fitting replaces a model's arrays and never writes to them, so a shallow copy is safe.
-        return ImpreciseEnsemble(copy.copy(model))
+        return with_own_rule(ImpreciseEnsemble(copy.copy(model)), model, _LIBRARY)
 
 
 class ImpreciseEnsemble(uq.Ensemble):
@@ -47,8 +50,7 @@ class ImpreciseEnsemble(uq.Ensemble):
 
     def members(self, X: Any) -> uq.Members:
         proba, weights, point = self.model._members(self.model._schema.encode(X))
-        prediction = None if _is_inherited(self.model, "predict") else self.model.predict(X)
-        return uq.Members(proba, weights, point=point, prediction=prediction, classes=self.classes)
+        return uq.Members(proba, weights, point=point, classes=self.classes)
 
     def leaves(self, X: Any) -> Array:
         values = self.model._schema.encode(X)
@@ -63,7 +65,3 @@ class ImpreciseEnsemble(uq.Ensemble):
 
 def _is_tree(model: Any) -> bool:
     return is_instance(model, f"{_PACKAGE}.tree", "ImpreciseTreeClassifier")
-
-
-def _is_inherited(model: Any, method: str) -> bool:
-    return bool(getattr(type(model), method).__module__.startswith(f"{_PACKAGE}."))
