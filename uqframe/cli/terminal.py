@@ -57,13 +57,15 @@ def progress(description: str, total: int | None) -> Iterator[Callable[[int], No
     from rich.progress import Progress, TextColumn
 
     screen = console(stderr=True)
+    if not screen.is_terminal:  # older rich ends even a disabled bar with a blank line
+        yield lambda steps: None
+        return
     with Progress(
         TextColumn("{task.description}", markup=False),
         *Progress.get_default_columns()[1:],
         console=screen,
         transient=True,
         redirect_stdout=False,
-        disable=not screen.is_terminal,
     ) as bar:
         task = bar.add_task(plain(description), total=total)
         yield lambda steps: bar.advance(task, steps)
