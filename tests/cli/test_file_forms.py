@@ -213,6 +213,12 @@ def test_doubtful_columns_and_labels_are_named(cli, scoring, past, new):
     assert "new.csv has no values in 'blank'" in messages
 
 
+def test_a_row_of_totals_is_pointed_out(cli, scoring):
+    with Path("new.csv").open("a") as file:
+        file.write("Total,1900,150000,12,\n")
+    assert "line 42 looks like a row of totals" in cli.table(*scoring()).attrs["messages"]
+
+
 def test_data_that_looks_like_the_header_is_data(folder):
     Path("t.csv").write_text("0,1,2\n0,1,2\n5,5,5\n")
     assert load_labelled(Path("t.csv"), "2", [], ReadOptions())[1].tolist() == [2, 5]

@@ -1,5 +1,6 @@
 """One run of `uqframe score`: get a model, then stream the rows through it."""
 
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +18,7 @@ from uqframe.cli.models import TableModel, table_registry
 from uqframe.cli.output import whole_file
 from uqframe.cli.reading import open_table
 from uqframe.cli.reading.features import Feature, FeatureReader
-from uqframe.cli.reading.table import Table, tidy
+from uqframe.cli.reading.table import Table, as_text, tidy
 from uqframe.cli.score import Request
 from uqframe.cli.scoring.formats import Format, Scored, format_for
 from uqframe.cli.scoring.model_columns import columns_of
@@ -162,6 +163,12 @@ def _scored(setup: _Setup) -> Iterator[Scored]:
         }
         is_text = table.unit == "line" and (reader.mark() or table.usual_decimal) == "."
         yield Scored(chunk, numbers, is_text, setup.scorer.results(setup.rows(X)))
+    if re.fullmatch(r"(grand )?totals?:?|sum", tidy(as_text(chunk.columns[0][-1])).lower()):
+        warnings.warn(
+            f"{table.name}, {table.unit} {chunk.lines[-1]} looks like a row of totals, and was "
+            "scored like any other. If it is one, remove it.",
+            stacklevel=1,
+        )
     if len(empty):
         warnings.warn(
             f"{table.name} has no values in {listing(empty)}, so the model saw only gaps there.",
