@@ -193,5 +193,5 @@ def test_a_subclass_keeps_its_own_rules():
 def test_wide_rows_go_through_in_parts(kind):
     generator = np.random.default_rng(0)
     wide = sparse.random(1500, 8000, density=0.003, random_state=generator).toarray()
-    model = RandomForestClassifier(20, random_state=0).fit(kind(wide), generator.random(1500) < 0.5)
+    model = forest().fit(sparse.csr_array(wide), generator.random(1500) < 0.5)
     assert_matches(model, kind(wide))

@@ -7,7 +7,9 @@ import click
 
 from uqframe.cli.options import (
     INPUT_FILE,
+    SHARE,
     ReadOptions,
+    delta_option,
     ignore_option,
     reader_options,
     seed_option,
@@ -46,15 +48,10 @@ from uqframe.cli.terminal import say
     metavar="N",
     help="How many random 70/30 splits to average.  [default: 20, or 100 with --paper]",
 )
-@click.option(
-    "--delta",
-    type=float,
-    metavar="X",
-    help="How wide credal sets are, from 1 to inf.  [default: 2]",
-)
+@delta_option
 @click.option(
     "--review-rate",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    type=SHARE,
     metavar="SHARE",
     default=0.2,
     help="The share of rows rejected for the results by class.  [default: 0.2]",

@@ -1,4 +1,3 @@
-# mypy: disallow-subclassing-any=false
 """Any registered model, made to take a table as it was read.
 
 ``TableModel(registry.model(name)(seed))`` is an unfitted classifier for the `X` and `y` of

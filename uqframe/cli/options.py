@@ -12,12 +12,20 @@ import click
 INPUT_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 """The type of an argument that names a table; ``-`` is standard input."""
 
+SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+
 target_option = click.option("--target", metavar="COLUMN", help="The column of class labels.")
 ignore_option = click.option(
     "--ignore",
     metavar="COLUMN",
     multiple=True,
     help="Keep a column, such as an ID, from the model. Repeats.",
+)
+delta_option = click.option(
+    "--delta",
+    type=float,
+    metavar="X",
+    help="How wide credal sets are, from 1 to inf.  [default: 2]",
 )
 seed_option = click.option(
     "--seed",

@@ -8,7 +8,9 @@ import click
 
 from uqframe.cli.options import (
     INPUT_FILE,
+    SHARE,
     ReadOptions,
+    delta_option,
     ignore_option,
     reader_options,
     seed_option,
@@ -93,15 +95,10 @@ class Request:
     help="A measure, or a decomposition into total, aleatoric and epistemic. Repeats.  "
     "[default: bayes, or levi with --delta]",
 )
-@click.option(
-    "--delta",
-    type=float,
-    metavar="X",
-    help="How wide credal sets are, from 1 to inf.  [default: 2]",
-)
+@delta_option
 @click.option(
     "--review-rate",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    type=SHARE,
     metavar="SHARE",
     help="Mark about this share of the rows for review, such as 0.1, and say why.",
 )
