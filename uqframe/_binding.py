@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from uqframe._arrays import Array
+from uqframe._blame import blamed_on
 from uqframe._catalog import Catalog, Entry, builtins_first, listed
+from uqframe._source import Source
 from uqframe._warn import warn
 from uqframe.errors import PluginError, PluginWarning, UnsupportedModelError
 from uqframe.interfaces import Ensemble, EnsembleAdapter
@@ -23,16 +25,21 @@ class Binder:
 
     def bind(self, model: Any) -> Ensemble:
         adapter = self._adapter_for(model)
+        is_outermost = not self.used
         self.used.append(adapter)
-        ensemble: object = adapter.bind(model, self)
-        if isinstance(ensemble, Ensemble) and hasattr(ensemble, "classes"):
+        description = self.catalog.describe(adapter)
+        with blamed_on(f"the adapter {description}"):
+            ensemble: Any = adapter.bind(model, self)
+        if not (hasattr(ensemble, "classes") and hasattr(ensemble, "members")):
+            raise PluginError(
+                f"The adapter {description} must bind to an Ensemble with `classes` and "
+                f"`members(X)`; it returned a {type(ensemble).__name__}."
+            )
+        owner = self.catalog.owner(adapter)
+        is_trusted = is_outermost or (owner is not None and owner.builtin)
+        if isinstance(ensemble, Ensemble) and is_trusted:  # the Quantifier checks the outermost
             return ensemble
-        if hasattr(ensemble, "classes") and hasattr(ensemble, "members"):
-            return LookAlike(ensemble)
-        raise PluginError(
-            f"The adapter {self.catalog.describe(adapter)} must bind to an Ensemble with "
-            f"`classes` and `members(X)`; it returned a {type(ensemble).__name__}."
-        )
+        return Checked(ensemble, description)
 
     def _adapter_for(self, model: Any) -> EnsembleAdapter:
         if isinstance(model, type):
@@ -61,17 +68,33 @@ class Binder:
         raise UnsupportedModelError(_why_unsupported(model) + self.catalog.hint())
 
 
-class LookAlike(Ensemble):
-    """Gives the optional parts of an Ensemble to an object that has only the required ones."""
+class Checked(Ensemble):
+    """A third party's ensemble, checked before a wrapper builds on it. It need not subclass."""
 
-    def __init__(self, ensemble: Any) -> None:
-        self.ensemble = ensemble
+    def __init__(self, ensemble: Any, description: str) -> None:
+        self.source = Source(ensemble, description)
         self.classes = np.asarray(ensemble.classes)
         self.notes = tuple(getattr(ensemble, "notes", ()))
+        self.point_only = getattr(ensemble, "point_only", False)
+        self.max_members = getattr(ensemble, "max_members", None)
 
     def members(self, X: Any) -> Members:
-        members: Members = self.ensemble.members(X)
-        return members
+        return self.source.members(X)
+
+    def tree_outputs(self, X: Any) -> Any:
+        return self._offer("tree_outputs")(X)
+
+    def leaves(self, X: Any) -> Any:
+        return self._offer("leaves")(X)
+
+    def parents(self) -> Any:
+        return self._offer("parents")()
+
+    def features(self, X: Any) -> Any:
+        return self._offer("features")(X)
+
+    def _offer(self, name: str) -> Any:
+        return getattr(self.source.ensemble, name, getattr(super(), name))
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ import difflib
 from dataclasses import dataclass, field
 from typing import Any
 
+from uqframe._blame import THIRD_PARTY
 from uqframe.errors import UnknownNameError
 
 KINDS = ("adapter", "agent", "measure", "decomposition", "model")
@@ -65,11 +66,18 @@ class Catalog:
         return [other for other in self.of_kind(*kinds) if other.name == entry.name]
 
     def describe(self, item: object) -> str:
-        """An item's name for a message, with the plugin that answers for it."""
-        for entry in self.entries:
-            if entry.item is item:
-                return f"{entry.name!r} of plugin {entry.plugin!r}"
-        return type(item).__name__
+        """An item's name for a message, with the third party that answers for it, if any."""
+        entry = self.owner(item)
+        if entry is None:
+            return type(item).__name__
+        return repr(entry.name) + ("" if entry.builtin else f"{THIRD_PARTY}{entry.plugin!r}")
+
+    def owner(self, item: object) -> Entry | None:
+        """The entry of this item, or of the one that it is with other options."""
+        same = [entry for entry in self.entries if entry.item is item]
+        if not same and dataclasses.is_dataclass(item):
+            same = [entry for entry in self.entries if type(entry.item) is type(item)]
+        return builtins_first(same)[0] if same else None
 
     def hint(self) -> str:
         """Faults that may explain why something was not found."""

@@ -10,8 +10,9 @@ from typing import Any
 import pluggy
 
 from uqframe._catalog import KINDS, Entry
+from uqframe._warn import warn
 from uqframe.beliefs import Belief
-from uqframe.errors import PluginError
+from uqframe.errors import PluginError, PluginWarning
 from uqframe.hooks import PROJECT, Hooks
 from uqframe.interfaces import Agent, Decomposition, EnsembleAdapter, Measure
 
@@ -38,7 +39,17 @@ def is_builtin(entry_point: metadata.EntryPoint) -> bool:
 
 def installed_plugins() -> list[metadata.EntryPoint]:
     """The entry points to load: built-ins first, then by name, whatever the order on disk."""
-    found = metadata.entry_points(group=PROJECT)
+    found: list[metadata.EntryPoint] = []
+    seen = set()
+    for distribution in metadata.distributions():
+        try:
+            points = distribution.entry_points.select(group=PROJECT)
+        except (TypeError, ValueError):  # one malformed file must not hide every plugin
+            warn(f"The entry points of {distribution.name!r} cannot be read.", PluginWarning)
+            continue
+        if points and distribution.name not in seen:  # a package may be on the path twice
+            seen.add(distribution.name)
+            found += points
     wanted = [point for point in found if is_builtin(point) or not builtins_only()]
     return sorted(wanted, key=lambda point: (not is_builtin(point), point.name, point.value))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from uqframe._arrays import Array
+from uqframe._blame import THIRD_PARTY, blamed_on
 from uqframe.beliefs import Belief, Distribution
 from uqframe.errors import PluginError
 from uqframe.interfaces import Agent, Measure
@@ -23,7 +24,8 @@ class Believer:
         return not issubclass(self.agent.produces, Distribution)
 
     def believe(self, members: Members) -> Belief:
-        belief = self.agent.believe(members)
+        with blamed_on(f"the agent {self.description}"):
+            belief = self.agent.believe(members)
         expected = members.point.shape
         shape = np.shape(getattr(belief, "mean", ()))
         if not isinstance(belief, self.agent.produces) or shape != expected:
@@ -42,16 +44,18 @@ class Column:
     label: str
     measure: Measure
     believer: Believer
-    plugin: str | None  # the third party that answers for the measure
+    description: str
 
     def values(self, belief: Belief) -> Array:
         try:
             return self.measure(belief)
         except Exception as error:
-            if self.plugin is None:
+            # A belief's methods run inside the measure, so the fault may be either's.
+            agent = self.believer.description
+            if THIRD_PARTY not in self.description + agent:
                 raise
             raise PluginError(
-                f"The measure {self.measure.name!r} of plugin {self.plugin!r} failed: {error}"
+                f"The measure {self.description} failed on a belief from the agent {agent}: {error}"
             ) from error
 
 

@@ -41,7 +41,7 @@ def make_plan(catalog: Catalog, measures: Measures, agents: list[Agent]) -> Plan
         return believers.setdefault(id(agent), Believer(agent, catalog.describe(agent)))
 
     columns = tuple(
-        Column(label, measure, believer_of(measure.reads), _third_party(catalog, measure))
+        Column(label, measure, believer_of(measure.reads), catalog.describe(measure))
         for label, measure in wanted.items()
         if measure is not None
     )
@@ -95,11 +95,6 @@ def _measure(catalog: Catalog, given: object, plugin: str | None = None) -> Meas
             f"function decorated with @uqframe.measure(reads=...); got {given!r}."
         )
     return given
-
-
-def _third_party(catalog: Catalog, measure: Measure) -> str | None:
-    owners = builtins_first([entry for entry in catalog.entries if entry.item is measure])
-    return owners[0].plugin if owners and not owners[0].builtin else None
 
 
 def _agent_for(catalog: Catalog, belief_type: type[Belief], given: list[Agent]) -> Agent:

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from uqframe._arrays import read_only
+from uqframe._blame import blamed_on
 from uqframe._rows import count_rows, slice_rows
 from uqframe._threads import map_in_order
 from uqframe.errors import PluginError
@@ -18,7 +20,9 @@ MEMBERS_LIMIT = 2 * 2**30  # bytes
 
 _BLOCK_VALUES = 2**19
 _MOST_ROWS = 4096
-_FIRST_ROWS = 64  # few, because the number of members is not known before the first block
+_FEW_ROWS = 64
+_MANY_MEMBERS = 500
+_SOLVER_MEMBERS = 32  # a credal solver holds about as much as this many members, however few
 
 
 @dataclass(frozen=True)
@@ -31,13 +35,16 @@ class Source:
         rows = count_rows(X)
         if rows == 0:
             return
-        first = self._block(X, 0, _FIRST_ROWS)
-        values_per_row = (self.ensemble.max_members or first.proba.shape[1]) * len(first.classes)
-        size = min(max(_BLOCK_VALUES // values_per_row, _FIRST_ROWS), _MOST_ROWS)
+        classes = len(self.ensemble.classes)
+        # The number of members is not known before the first block, so that one is small.
+        first = self.members(slice_rows(X, 0, min(_block_rows(_MANY_MEMBERS, classes), _FEW_ROWS)))
+        size = _block_rows(first.proba.shape[1], classes)
+        if self.ensemble.max_members is not None:  # few rows have anything like that many
+            size = max(_block_rows(self.ensemble.max_members, classes), _FEW_ROWS)
         yield function(first)
-        starts = range(_FIRST_ROWS, rows, size)
+        starts = range(len(first), rows, size)
         yield from map_in_order(
-            lambda start: function(self._block(X, start, start + size)),
+            lambda start: function(self.members(slice_rows(X, start, start + size))),
             starts,
             threads if len(starts) > 1 else 1,
         )
@@ -53,9 +60,10 @@ class Source:
             return Members(np.empty((0, 1, len(classes))), classes=classes)
         return blocks[0] if len(blocks) == 1 else _joined(blocks)
 
-    def _block(self, X: Any, start: int, stop: int) -> Members:
-        block = slice_rows(X, start, stop)
-        members = self.ensemble.members(block)
+    def members(self, block: Any) -> Members:
+        """The ensemble's members on one block, held to the adapter's contract."""
+        with blamed_on(f"the adapter {self.description}"):
+            members = self.ensemble.members(block)
         classes = np.asarray(self.ensemble.classes)
         expected = (count_rows(block), len(classes))
         if not isinstance(members, Members) or members.point.shape != expected:
@@ -71,6 +79,10 @@ class Source:
                 f"{members.classes.tolist()} for an ensemble of {classes.tolist()}."
             )
         return members._labelled(classes)
+
+
+def _block_rows(members: int, classes: int) -> int:
+    return min(max(_BLOCK_VALUES // (max(members, _SOLVER_MEMBERS) * classes), 1), _MOST_ROWS)
 
 
 def _refuse_too_large(rows: int, members: int, classes: int) -> None:
@@ -99,10 +111,12 @@ def _joined(blocks: list[Members]) -> Members:
         if not shared:
             weights[place] = block.weights
         start += len(block)
-    return Members(
+    joined = Members(
         proba,
         weights,
         point=np.concatenate([block.point for block in blocks]),
         prediction=np.concatenate([block.prediction for block in blocks]),
         classes=first.classes,
     )
+    joined.weights = read_only(weights)  # scaling them a second time would move their last bits
+    return joined

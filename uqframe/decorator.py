@@ -42,9 +42,15 @@ class FunctionMeasure(Measure):
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         if getattr(sys.modules.get(self.__module__), self.name, None) is self:
-            if self.__module__ != "__main__":
+            if not _travels_by_value(self.__module__):
                 return str(self.name)
-            # Workers cannot import a script or notebook, so the function itself must travel.
             # This measure has taken its name; tell pickle where it now lives.
             self.function.__qualname__ = f"{self.name}.function"
         return FunctionMeasure, (self.function, self.reads)
+
+
+def _travels_by_value(module: str) -> bool:
+    """Whether workers cannot import the module, as with a script or a notebook."""
+    cloudpickle = sys.modules.get("cloudpickle")
+    registered = cloudpickle.list_registry_pickle_by_value() if cloudpickle else ()
+    return module == "__main__" or any(f"{module}.".startswith(f"{name}.") for name in registered)

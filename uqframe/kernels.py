@@ -24,7 +24,8 @@ def kernel(function: Function) -> Function:
 def reduction(function: Function) -> Function:
     """Compile a short loop whose sums may be reordered, so that it can use vector instructions.
 
-    It must never meet a NaN, and may not allocate an array.
+    It must never meet a NaN, and may not allocate an array. A loop that sums must not also store:
+    its order would then depend on where the arrays lie in memory, and so on a row's batch.
     """
     return _compile(function, fastmath={"reassoc", "nsz", "nnan", "contract"}, _nrt=False)
 

@@ -82,6 +82,10 @@ class Members:
             part.weights = self.weights[rows]
         return part
 
+    def __setstate__(self, state: dict[str, object]) -> None:
+        for name, value in state.items():  # pickle forgets that an array is read-only
+            setattr(self, name, read_only(value) if isinstance(value, np.ndarray) else value)
+
     def __repr__(self) -> str:
         rows, members, classes = self.proba.shape
         return f"Members({rows=}, {members=}, {classes=})"
@@ -104,6 +108,8 @@ class Members:
 
 def _shaped(values: ArrayLike, name: str, shape: tuple[int, ...]) -> Array:
     array = np.asarray(values)
+    if array.dtype.kind == "U" and isinstance(values, list) and array.tolist() != values:
+        array = np.asarray(values, dtype=object)  # numpy has turned numbers among text into text
     if array.shape != shape:
         raise ValueError(f"{name} must have the shape {shape} to match proba; got {array.shape}.")
     return read_only(array)

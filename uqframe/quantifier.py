@@ -12,10 +12,11 @@ from uqframe import dask
 from uqframe._arrays import Array, weight_rows
 from uqframe._likelihood import class_indices, gather_evidence, posterior
 from uqframe._plan import Believer, Plan
-from uqframe._rows import as_rows, count_rows, index_of, is_dask
+from uqframe._rows import as_rows, count_rows, index_of, is_dask, slice_rows
 from uqframe._source import Source
 from uqframe._threads import progress_bar, thread_count
 from uqframe._warn import warn
+from uqframe.agents import BayesianAgent, LeviAgent
 from uqframe.beliefs import Belief
 from uqframe.credal import CredalSet
 from uqframe.credal._class_sets import check_rule
@@ -118,9 +119,10 @@ class Quantifier(Versioned):
 
         plan = self._plan
         believers = plan.believers
-        needs_members = any(believer.needs_members for believer in believers)
-        if needs_members:
+        if any(believer.needs_members for believer in believers):
             self._require_members()
+        # Other agents may have doubts of their own.
+        needs_variety = any(isinstance(b.agent, BayesianAgent | LeviAgent) for b in believers)
 
         def measure(members: Members) -> _Block:
             beliefs = {id(b): b.believe(members._given(self._evidence)) for b in believers}
@@ -128,7 +130,7 @@ class Quantifier(Versioned):
             for column in plan.columns:
                 belief = beliefs[id(column.believer)]
                 values[:, plan.labels.index(column.label)] = column.values(belief)
-            alike = needs_members and not _sums.any_disagreement(
+            alike = needs_variety and not _sums.any_disagreement(
                 members.proba, weight_rows(members.weights)
             )
             return _Block.of(members, values, list(beliefs.values()), alike)
@@ -201,14 +203,14 @@ class Quantifier(Versioned):
             return None
         blocks = self._source.map(lambda members: members, X, thread_count(self.n_jobs))
         evidence = gather_evidence(blocks, truth)
-        self._warn_of_collapse(evidence)
+        self._warn_of_collapse(self._source.members(slice_rows(X, 0, 1)).weights, evidence)
         return evidence
 
-    def _warn_of_collapse(self, evidence: Evidence) -> None:
+    def _warn_of_collapse(self, prior: Array, evidence: Evidence) -> None:
         believers = [*self._plan.believers, self._plan.credal_believer]
         joint = any(b and getattr(b.agent, "likelihood", None) == "joint" for b in believers)
-        weights = posterior(np.ones_like(evidence.log_likelihood), evidence, "joint")
-        if joint and len(weights) > 1 and weights.max() > _COLLAPSED_WEIGHT:
+        weights = posterior(prior, evidence, "joint")
+        if joint and np.count_nonzero(prior) > 1 and weights.max() > _COLLAPSED_WEIGHT:
             self._notes.append(
                 f"The joint likelihood puts {weights.max():.1%} of the weight on one member, "
                 "which erases epistemic uncertainty. Use likelihood='per-row'."

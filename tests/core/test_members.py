@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -56,3 +58,11 @@ def test_huge_weights_do_not_overflow():
 def test_bad_members_are_refused(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         uq.Members(**{"proba": PROBA} | arguments)
+
+
+def test_labels_of_mixed_types_stay_as_they_are():
+    assert uq.Members(PROBA, classes=[1, "a"]).prediction.tolist() == [1, 1]
+
+
+def test_unpickled_members_are_still_read_only():
+    assert not pickle.loads(pickle.dumps(uq.Members(PROBA), protocol=4)).proba.flags.writeable

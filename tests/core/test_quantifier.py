@@ -10,7 +10,8 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose
 from sklearn.datasets import make_classification
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 import credal_references as reference
 import uqframe as uq
@@ -238,3 +239,23 @@ def test_threads_inherit_scikit_learns_settings(forest):
 
     with sklearn.config_context(transform_output="pandas"):
         assert uq.quantify(forest, X, setting, n_jobs=2)["setting"].all()
+
+
+def test_an_absent_member_does_not_count_as_taking_the_joint_likelihood():
+    strong, weak = RandomForestClassifier(5, random_state=0), DecisionTreeClassifier(max_depth=1)
+    models = [("a", strong), ("b", weak), ("c", weak)]
+    voting = VotingClassifier(models, voting="soft", weights=[0, 1, 1]).fit(*DATA)
+    quantifier = uq.compose(voting, agent=uq.BayesianAgent("joint"), data=DATA)
+    assert not any("joint" in note for note in quantifier.quantify(X[:0]).attrs["notes"])
+
+
+def test_blocks_shrink_when_classes_are_many():
+    sizes = []
+
+    @uq.measure(reads=uq.Distribution)
+    def size(belief):
+        sizes.append(len(belief.mean))
+        return belief.mean[:, 0]
+
+    uq.quantify(uq.Members(np.full((20, 400, 400), 1 / 400)), measures=size)
+    assert max(sizes) * 400 * 400 * 8 < 5 * 2**20

@@ -3,6 +3,7 @@ import sys
 from dataclasses import dataclass
 from types import SimpleNamespace
 
+import cloudpickle
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
@@ -182,7 +183,7 @@ def test_an_adapter_that_raises_is_passed_over():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"measures": "wide"}, r"of plugin 'mine'.*shape \(40, 2\)"),
+        ({"measures": "wide"}, r"'wide' of plugin 'mine'.*shape \(40, 2\)"),
         ({"measures": "undefined"}, "of plugin 'mine'.*NaN"),
         ({"adapter": "short"}, "'short' of plugin 'mine' must give Members for 40 rows"),
         ({"agent": "liar"}, "'liar' of plugin 'mine' must return a Mixture"),
@@ -227,3 +228,54 @@ def test_look_ups_take_options():
 def test_a_registry_pickles_and_a_decorated_function_does_so_by_reference():
     registry = pickle.loads(pickle.dumps(registry_with(mine=plugin(measures={"seven": seven}))))
     assert registry.measure("seven") is seven
+
+
+def test_a_wrong_result_inside_a_wrapper_is_caught_too():
+    registry = registry_with(mine=plugin(adapters={"greedy": Greedy()}))
+    models = [FOREST, GaussianNB().fit(X, y)]
+    one_row = type("OneRow", (Greedy,), {"accepts": lambda self, model: model is models[1]})
+    with pytest.raises(uq.PluginError, match="OneRow must give Members for 40 rows"):
+        uq.quantify(models, X, adapter=one_row(rows_lost=39))
+    with pytest.raises(uq.PluginError, match="'greedy' of plugin 'mine' must give Members"):
+        uq.quantify(FOREST, X, adapter=registry.adapter("greedy", rows_lost=1), registry=registry)
+
+
+def test_faults_of_agents_and_their_sets_name_their_plugin():
+    class Flat(uq.CredalSet):
+        def minimize(self, cost):
+            return self.mean[0]
+
+    class Careless(uq.Agent):
+        produces = uq.CredalSet
+
+        def believe(self, members):
+            credal = Flat()
+            credal.mean = members.point
+            return credal
+
+    class Clumsy(Liar):
+        def believe(self, members):
+            raise KeyError("oops")
+
+    registry = registry_with(mine=plugin(agents={"careless": Careless(), "clumsy": Clumsy()}))
+    with pytest.raises(uq.PluginError, match=r"'careless' of plugin 'mine'.*Flat.minimize"):
+        uq.quantify(FOREST, X, "levi", agent="careless", registry=registry)
+    with pytest.raises(KeyError, match="agent 'clumsy' of plugin 'mine'"):
+        uq.quantify(FOREST, X, agent="clumsy", registry=registry)
+
+
+def test_malformed_entry_points_hide_no_other_plugin(install, tmp_path):
+    install("")
+    (tmp_path / "stranger-1.0.dist-info" / "entry_points.txt").write_text("[uqframe]\nno sign\n")
+    with pytest.warns(uq.PluginWarning, match="entry points of 'stranger'"):
+        assert uq.Registry.discover().agent("levi") == uq.LeviAgent()
+
+
+def test_a_module_that_cloudpickle_sends_by_value_takes_its_measures_along():
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])
+    try:
+        travelled = pickle.loads(cloudpickle.dumps(seven))
+    finally:
+        cloudpickle.unregister_pickle_by_value(sys.modules[__name__])
+    assert travelled.function is not seven.function
+    assert (uq.quantify(FOREST, X, travelled)["seven"] == 7).all()

@@ -141,10 +141,12 @@ def test_a_light_member_still_spans_a_very_wide_set():
         assert_allclose([lower[0, 0], upper[0, 0]], [0.3, 0.9], atol=1e-12)
 
 
-def test_absent_members_change_nothing():
-    proba, weights = reference.random_members(8, 20, 30, 4, weighted=True)
-    padded = np.concatenate([proba, proba[:, :11] ** 0 / 4], axis=1)
-    padded_weights = np.hstack([weights, np.zeros((20, 11))])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("members", [4, 7, 9, 15, 17, 30])
+def test_absent_members_change_not_even_the_last_bit(members, weighted):
+    proba, weights = reference.random_members(8, 20, members, 4, weighted=weighted)
+    padded = np.concatenate([proba, np.full((20, 70, 4), 0.25)], axis=1)
+    padded_weights = np.hstack([weights, np.zeros((20, 70))])
     names = ["hartley", "upper_entropy", "lower_entropy", "mutual_information", "variance"]
     assert uq.quantify(uq.Members(proba, weights), measures=names).equals(
         uq.quantify(uq.Members(padded, padded_weights), measures=names)

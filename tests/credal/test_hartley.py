@@ -63,3 +63,26 @@ def test_exact_on_forty_classes_is_refused(name):
     members = uq.Members(reference.random_members(2, 3, 4, 40)[0])
     with pytest.raises(ValueError, match=r"limit is 20 classes.*sample"):
         uq.quantify(members, measures=uq.Registry.discover().measure(name, exact=True))
+
+
+@pytest.mark.parametrize("delta", [2, math.inf])
+@pytest.mark.parametrize("contenders", [2, 3, 5])
+def test_the_sample_is_exact_where_few_classes_are_in_doubt(contenders, delta):
+    few, _ = reference.random_members(3, 30, 12, contenders, concentration=0.05)
+    spread = np.random.default_rng(4).permuted(np.tile(np.arange(26), (30, 1)), axis=1)
+    many = np.zeros((30, 12, 26))
+    np.put_along_axis(many, spread[:, np.newaxis, :contenders], few, axis=2)
+    exact, sampled = (
+        uq.quantify(uq.Members(proba), measures="levi-gh", agent=uq.LeviAgent(delta))
+        for proba in (few, many)
+    )
+    assert_allclose(sampled["epistemic"], exact["epistemic"], atol=1e-7)
+    assert (sampled["aleatoric"] >= 0).all()
+
+
+def test_the_sample_never_exceeds_upper_entropy():
+    generator = np.random.default_rng(5)
+    votes = np.eye(14)[generator.integers(14, size=(40, 16))]
+    result = uq.quantify(uq.Members(votes), measures="levi-gh", agent=uq.LeviAgent(math.inf))
+    assert (result["aleatoric"] >= 0).all()
+    assert_allclose(result["aleatoric"] + result["epistemic"], result["total"], atol=1e-12)

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -138,6 +139,7 @@ def test_parents_lead_from_each_leaf_along_the_decision_path():
         (sparse.csr_matrix(FRAME.assign(b=-np.inf)), "Column 'b' of X holds infinity"),
         (FRAME.assign(d="word"), "real numbers only"),
         (FRAME.assign(d=1j), "real numbers only"),
+        (FRAME.assign(d=pd.Timestamp("2020-01-01")), "real numbers only"),
     ],
 )
 def test_bad_rows_are_refused(rows, message):
@@ -195,3 +197,10 @@ def test_wide_rows_go_through_in_parts(kind):
     wide = sparse.random(1500, 8000, density=0.003, random_state=generator).toarray()
     model = forest().fit(sparse.csr_array(wide), generator.random(1500) < 0.5)
     assert_matches(model, kind(wide))
+
+
+def test_an_arrow_table_is_checked_by_its_names():
+    model, table = forest().fit(FRAME, y), pyarrow.table(FRAME)
+    assert uq.quantify(model, table).equals(uq.quantify(model, FRAME))
+    with pytest.raises(ValueError, match="in another order"):
+        uq.quantify(model, table.select(list("bacdef")))

@@ -39,7 +39,7 @@ class GuardedGroup(click.Group):
         except Exception as error:
             if os.environ.get("UQFRAME_DEBUG"):
                 raise
-            say(f"Error: {_explained(error)}")
+            say(" ".join([f"Error: {_explained(error)}", *getattr(error, "__notes__", [])]))
             _abandon_stdout()
             ctx.exit(1)
 

@@ -54,11 +54,11 @@ class DeltaSet(CredalSet):
         _delta_kernels.minimize(self._arrays, self.delta, rows, for_kernel(costs), minimizers)
         return minimizers
 
-    def _extremes(self, subsets: Array) -> tuple[Array, Array]:
+    def _extremes(self, subsets: Array, rank: Array) -> tuple[Array, Array]:
         from uqframe.credal import _delta_kernels
 
         lower, upper = np.empty((2, len(self.mean), len(subsets)))
-        _delta_kernels.extremes(self._arrays, self.delta, for_kernel(subsets), lower, upper)
+        _delta_kernels.extremes(self._arrays, self.delta, for_kernel(subsets), rank, lower, upper)
         return lower, upper
 
     def _least_entropy_of_vertices(self) -> Array:

@@ -53,14 +53,19 @@ def minimize(arranged: Arranged, delta: float, rows: Array, costs: Array, out: A
 
 
 @kernel
-def extremes(arranged: Arranged, delta: float, subsets: Array, lower: Array, upper: Array) -> None:
+def extremes(
+    arranged: Arranged, delta: float, subsets: Array, rank: Array, lower: Array, upper: Array
+) -> None:
     """The lower and upper probability of each subset, given as 0s and 1s, in each row."""
     table, weights, counts, equal = arranged
     work = np.empty((6, table.shape[2]))
+    cost = np.empty((1, table.shape[1]))
     for row in range(len(table)):
         count = counts[row]
         for subset in range(len(subsets)):
-            _combine(table, row, count, subsets, subset, work)
+            for k in range(table.shape[1]):
+                cost[0, k] = subsets[subset, rank[row, k]]
+            _combine(table, row, count, cost, 0, work)
             lower[row, subset] = _least_mean(work, weights, row, count, equal[row], delta, 1.0)
             for m in range(count):
                 work[VALUES, m] = -work[VALUES, m]
@@ -120,10 +125,9 @@ def _least_mean(
     """
     if equal:
         return _favour_smallest(work, VALUES, POSTERIOR, weights, row, count, delta)
-    least = 0.0
     for m in range(count):
         work[POSTERIOR, m] = weights[row, m]
-        least += weights[row, m] * work[VALUES, m]
+    least = _mean(work, POSTERIOR, count)
     while True:
         # Aiming a little lower keeps a heavy member's rounding from hiding a light, better one.
         target = least - 1e-14 * scale
@@ -146,13 +150,19 @@ def _favour_smallest(
     cut, below, tied = _select(work, keys, count, int(count / (delta + 1.0)))
     at_cut = bottom + max(spare - below * lift, 0.0) / tied
     top = bottom + lift
-    total = weighted = 0.0
     for m in range(count):
         key = work[keys, m]
-        mass = weights[row, m] * (top if key < cut else at_cut if key == cut else bottom)
-        work[out, m] = mass
-        total += mass
-        weighted += mass * work[VALUES, m]
+        work[out, m] = weights[row, m] * (top if key < cut else at_cut if key == cut else bottom)
+    return _mean(work, out, count)
+
+
+@reduction
+def _mean(work: Array, line: int, count: int) -> float:
+    """The mean of VALUES under the weights in a line."""
+    total = weighted = 0.0
+    for m in range(count):
+        total += work[line, m]
+        weighted += work[line, m] * work[VALUES, m]
     return weighted / total
 
 

@@ -4,6 +4,9 @@ For any q in the set, the measure is a weighted sum over subsets B of classes of
 ν is the lower probability. The weight depends only on B's size and no term is negative, so nothing
 cancels, and a sample of subsets gives an unbiased estimate. A subset and its complement are solved
 together, as q(complement) − ν(complement) is B's upper probability less q(B).
+
+Many rows are in doubt between only a few classes. So subsets name classes by their rank in each
+row, widest interval first, and the sample is exact where no more than the first five vary.
 """
 
 import functools
@@ -18,55 +21,69 @@ from uqframe._arrays import Array
 
 EXACT_BY_DEFAULT = 10
 EXACT_LIMIT = 20
-SAMPLED_PAIRS = 128
 
+_SAMPLED_PAIRS = 128
+_LEADING = 5
+_CALIBRATED = 32  # classes
 _SUBSETS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False)
 class Subsets:
-    masks: Array  # (subsets, classes), none of more than half the classes
+    masks: Array  # (subsets, classes)
     weight: Array  # (subsets,)
     complement_weight: Array  # (subsets,)
-    sampled: bool
 
-    def hartley(self, extremes: Callable[[Array], tuple[Array, Array]], mean: Array) -> Array:
+    def hartley(
+        self, extremes: Callable[[Array, Array], tuple[Array, Array]], mean: Array, rank: Array
+    ) -> Array:
         total = np.zeros(len(mean))
         for start in range(0, len(self.masks), _SUBSETS_AT_ONCE):
             part = slice(start, start + _SUBSETS_AT_ONCE)
-            lower, upper = extremes(self.masks[part])
+            lower, upper = extremes(self.masks[part], rank)
             total += (self.complement_weight[part] * upper - self.weight[part] * lower).sum(axis=1)
         # The q(B) terms of all subsets come to one coefficient per class.
         coefficients = np.einsum("s,sk->k", self.weight - self.complement_weight, self.masks)
-        total += (mean * coefficients).sum(axis=1)
+        total += (mean * coefficients[rank]).sum(axis=1)
         return total
 
 
 @functools.lru_cache(maxsize=8)
-def subsets_for(classes: int, exact: bool | None) -> Subsets:
-    if exact and classes > EXACT_LIMIT:
+def every_subset(classes: int) -> Subsets:
+    if classes > EXACT_LIMIT:
         raise ValueError(
             f"Exact Hartley on {classes} classes needs 2**{classes} subsets for every row, and "
             f"the limit is {EXACT_LIMIT} classes. Leave out exact=True to use a sample of subsets."
         )
-    exact = classes <= EXACT_BY_DEFAULT if exact is None else exact
+    # Those without the last class; the rest are their complements.
+    masks = (np.arange(1, 2 ** (classes - 1))[:, np.newaxis] >> np.arange(classes)) & 1 == 1
+    sizes = masks.sum(axis=1)
+    each = size_weights(classes) / [math.comb(classes, size) for size in range(classes + 1)]
+    return _smaller_first(masks, each[sizes], each[classes - sizes])
+
+
+@functools.lru_cache(maxsize=8)
+def sampled_subsets(classes: int) -> Subsets:
+    """Stratified by which of the leading classes a subset holds, and then by its size."""
     by_size = size_weights(classes)
+    others = classes - _LEADING
     generator = np.random.default_rng(0)
-    masks, weight, complement_weight = [], [], []
-    sampled = False
-    for size in range(1, classes // 2 + 1):
-        # Subsets of half the classes are complements of each other, so they come up twice.
-        repeats = 2 if 2 * size == classes else 1
-        own, complement = by_size[size] / repeats, by_size[classes - size] / repeats
-        wanted = math.ceil(SAMPLED_PAIRS * (own + complement) / by_size.sum())
-        if exact or math.comb(classes, size) <= wanted:
-            chosen = _every_subset(classes, size)
-        else:
-            chosen, sampled = _balanced_sample(classes, size, wanted, generator), True
-        masks.append(chosen)
-        weight.append(np.full(len(chosen), own / len(chosen)))
-        complement_weight.append(np.full(len(chosen), complement / len(chosen)))
-    return Subsets(np.vstack(masks), np.hstack(weight), np.hstack(complement_weight), sampled)
+    masks, weights = [], []
+    for pattern in itertools.product([False, True], repeat=_LEADING - 1):
+        sizes = sum(pattern) + np.arange(others + 1)
+        share = [math.comb(others, n) / math.comb(classes, j) for n, j in enumerate(sizes.tolist())]
+        # (2, sizes): the weight of all such subsets, and of their complements.
+        mass = np.array([by_size[sizes], by_size[classes - sizes]]) * share
+        count = math.ceil(_SAMPLED_PAIRS * mass.sum() / by_size.sum())
+        quantiles = (np.arange(count) + 0.5) / count
+        drawn = np.searchsorted(np.cumsum(mass.sum(axis=0)) / mass.sum(), quantiles)
+        split = mass[:, drawn] / mass[:, drawn].sum(axis=0)
+        weights.append(split * (mass.sum(axis=1) / split.sum(axis=1))[:, np.newaxis])
+        leading = np.tile([False, *pattern], (count, 1))
+        masks.append(np.hstack([leading, _balanced_sample(others, drawn, generator)]))
+    chosen = np.vstack(masks)
+    calibrated = _calibrated(np.vstack([chosen, ~chosen]), np.hstack(weights).ravel())
+    return _smaller_first(chosen, *calibrated.reshape(2, -1))
 
 
 def size_weights(classes: int) -> Array:
@@ -86,19 +103,33 @@ def size_weights(classes: int) -> Array:
     return weights
 
 
-def _every_subset(classes: int, size: int) -> Array:
-    chosen = np.array(list(itertools.combinations(range(classes), size)))
-    if 2 * size == classes:  # the other half are the complements of these
-        chosen = chosen[chosen[:, 0] == 0]
-    masks = np.zeros((len(chosen), classes), dtype=bool)
-    np.put_along_axis(masks, chosen, True, axis=1)
-    return masks
-
-
-def _balanced_sample(classes: int, size: int, count: int, generator: np.random.Generator) -> Array:
+def _balanced_sample(classes: int, sizes: Array, generator: np.random.Generator) -> Array:
     """Random subsets that use every class about equally often, which lowers the variance."""
-    masks = np.zeros((count, classes), dtype=bool)
-    for mask in masks:
+    masks = np.zeros((len(sizes), classes), dtype=bool)
+    for mask, size in zip(masks, sizes, strict=True):
         least_used = np.argsort(masks.sum(axis=0) + generator.random(classes))
         mask[least_used[:size]] = True
     return masks
+
+
+def _calibrated(masks: Array, weights: Array) -> Array:
+    """The least change after which the subsets that hold a class weigh log2 K, as all do."""
+    classes = masks.shape[1]
+    patterns = masks[:, :_LEADING] @ (1 << np.arange(_LEADING))
+    strata = patterns == np.arange(2**_LEADING)[:, np.newaxis]
+    holds = np.vstack([masks.T[:_CALIBRATED], masks.mean(axis=1)])
+    constraints = np.vstack([strata, holds])
+    shortfall = np.append(np.zeros(len(strata)), math.log2(classes) - holds @ weights)
+    root = np.sqrt(weights)
+    change = np.linalg.lstsq(constraints * root, shortfall, rcond=1e-9)[0]
+    return np.asarray(weights + root * change)
+
+
+def _smaller_first(masks: Array, weight: Array, complement_weight: Array) -> Subsets:
+    """Of each pair, solve the subset that has fewer classes to add up."""
+    swap = 2 * masks.sum(axis=1) > masks.shape[1]
+    return Subsets(
+        masks ^ swap[:, np.newaxis],
+        np.where(swap, complement_weight, weight),
+        np.where(swap, weight, complement_weight),
+    )

@@ -43,14 +43,14 @@ class CredalSet(Belief, ABC):
         """The smallest entropy in the set, in bits. A note says when it is not exact."""
         return self._once("lower_entropy", lambda: read_only(self._solve_lower_entropy()))
 
-    def hartley(self, *, exact: bool | None = None) -> Array:
+    def hartley(self, *, exact: bool = False) -> Array:
         """The generalized Hartley measure, in bits.
 
         Parameters
         ----------
-        exact : bool, optional
-            Whether to use every subset of classes, which is refused above 20 classes, or a fixed
-            sample of them. By default, every subset up to 10 classes.
+        exact : bool
+            Use every subset of classes above 10 classes too, where the default is a fixed sample
+            of them. That is refused above 20 classes.
         """
         return self._once(("hartley", exact), lambda: read_only(self._solve_hartley(exact)))
 
@@ -61,6 +61,11 @@ class CredalSet(Belief, ABC):
     @property
     def _n_classes(self) -> int:
         return int(self.mean.shape[1])
+
+    @property
+    def _as_is(self) -> Array:
+        """The `rank` that leaves every class in its place."""
+        return np.tile(np.arange(self._n_classes), (len(self.mean), 1))
 
     def _minimize_at(self, rows: Array, costs: Array) -> Array:
         """The `Oracle`. Each call to `minimize` answers one question for every row that has one."""
@@ -80,11 +85,14 @@ class CredalSet(Belief, ABC):
             raise PluginError(f"{name} must have the shape {cost.shape}; got {minimizer.shape}.")
         return minimizer
 
-    def _extremes(self, subsets: Array) -> tuple[Array, Array]:
-        """The lower and upper probability, (rows, subsets), of Boolean (subsets, classes)."""
+    def _extremes(self, subsets: Array, rank: Array) -> tuple[Array, Array]:
+        """The lower and upper probability, (rows, subsets), of Boolean (subsets, classes).
+
+        In a row, class k is in the subsets that have the column ``rank[row, k]`` set.
+        """
         lower, upper = np.empty((2, len(self.mean), len(subsets)))
         for column, subset in enumerate(subsets):
-            cost = np.tile(subset.astype(float), (len(self.mean), 1))
+            cost = subset[rank].astype(float)
             lower[:, column] = (self._checked_minimum(cost.copy()) * cost).sum(axis=1)
             upper[:, column] = (self._checked_minimum(-cost) * cost).sum(axis=1)
         return lower, upper
@@ -95,10 +103,10 @@ class CredalSet(Belief, ABC):
 
     def _solve_bounds(self) -> tuple[Array, Array]:
         if self._n_classes == 2:  # one class's interval gives the other's
-            low, high = self._extremes(np.array([[False, True]]))
+            low, high = self._extremes(np.array([[False, True]]), self._as_is)
             lower, upper = np.hstack([1 - high, low]), np.hstack([1 - low, high])
         else:
-            lower, upper = self._extremes(np.eye(self._n_classes, dtype=bool))
+            lower, upper = self._extremes(np.eye(self._n_classes, dtype=bool), self._as_is)
         lower = lower.clip(0, 1)
         return read_only(lower), read_only(upper.clip(lower, 1))
 
@@ -125,16 +133,21 @@ class CredalSet(Belief, ABC):
             )
         return entropy
 
-    def _solve_hartley(self, exact: bool | None) -> Array:
-        if self._n_classes <= 2:
+    def _solve_hartley(self, exact: bool) -> Array:
+        classes = self._n_classes
+        if classes <= 2:
             lower, upper = self.bounds()
             hartley = upper[:, -1] - lower[:, -1]
+        elif exact or classes <= _hartley.EXACT_BY_DEFAULT:
+            hartley = _hartley.every_subset(classes).hartley(self._extremes, self.mean, self._as_is)
         else:
-            subsets = _hartley.subsets_for(self._n_classes, exact)
-            hartley = subsets.hartley(self._extremes, self.mean)
-            if subsets.sampled:
-                self.note(
-                    f"hartley is estimated from a fixed sample of {2 * len(subsets.masks)} subsets "
-                    f"of the {self._n_classes} classes."
-                )
+            lower, upper = self.bounds()
+            rank = np.argsort(np.argsort(lower - upper, axis=1, kind="stable"), axis=1)
+            estimate = _hartley.sampled_subsets(classes).hartley(self._extremes, self.mean, rank)
+            hartley = np.minimum(
+                estimate, self.upper_entropy()
+            )  # or the residual could be negative
+            self.note(
+                f"hartley is estimated from a fixed sample of subsets of the {classes} classes."
+            )
         return np.where(hartley < ROUNDING, 0.0, hartley)

@@ -14,7 +14,7 @@ TOLERANCE = 1e-7  # bits
 # Added to every probability, to keep slopes finite at 0. It moves the bound by under 1e-10 a class.
 _LIFT = 1e-11
 _MOST_STEPS = 2000
-_MOST_ATOMS = 128
+_MOST_ATOMS = 512
 
 
 def most_uncertain(oracle: Oracle, mean: Array) -> tuple[Array, float]:

@@ -47,7 +47,8 @@ class Columns:
                 "use X.reshape(1, -1) or frame.iloc[[i]]."
             )
         if self.names is not None and hasattr(X, "columns"):
-            given = tuple(map(str, X.columns))
+            is_arrow = hasattr(type(X), "column_names")
+            given = tuple(map(str, X.column_names if is_arrow else X.columns))
             if given != self.names:
                 raise ValueError(_name_mismatch(given, self.names))
         if shape[1] != self.count:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from uqframe_plugins._shared.checks import Columns, is_sparse
+from uqframe_plugins._shared.inputs import take_rows
 from uqframe_plugins._shared.walk import Array, FlatTrees, Tree
 
 _DENSE_VALUES = 2**21
@@ -39,15 +40,15 @@ def find_leaves(trees: FlatTrees, columns: Columns, X: Any) -> Array:
     step = max(_DENSE_VALUES // width, 1)
     if rows <= step:
         return walk(X)
-    return np.hstack([walk(getattr(X, "iloc", X)[at : at + step]) for at in range(0, rows, step)])
+    return np.hstack([walk(take_rows(X, slice(at, at + step))) for at in range(0, rows, step)])
 
 
 def _as_float32(X: Any) -> Array:
     is_frame = hasattr(X, "iloc")
     try:
-        # numpy would drop an imaginary part with only a warning.
-        if any(dtype.kind == "c" for dtype in (X.dtypes if is_frame else [np.asarray(X).dtype])):
-            raise TypeError("X holds complex numbers")
+        for dtype in X.dtypes if is_frame else [np.asarray(X).dtype]:
+            if dtype.kind in "cmM":  # numpy would make floats of complex numbers and times
+                raise TypeError(f"X holds {dtype}")
         with np.errstate(over="ignore"):
             values = X.to_numpy(np.float32, na_value=np.nan) if is_frame else X
             return np.asarray(values, dtype=np.float32)

@@ -32,17 +32,16 @@ class Hartley(uq.Measure):
 
     Parameters
     ----------
-    exact : bool, optional
-        Use every subset of classes (up to 20 classes) or a fixed sample. By default, every subset
-        up to 10 classes.
+    exact : bool
+        Use every subset of classes above 10 classes too (up to 20), not a fixed sample.
     """
 
-    exact: bool | None = None
+    exact: bool = False
     reads = uq.CredalSet
 
     def __post_init__(self) -> None:
-        if self.exact not in {None, True, False}:
-            raise ValueError(f"exact must be True, False or None; got {self.exact!r}.")
+        if self.exact not in {True, False}:
+            raise ValueError(f"exact must be True or False; got {self.exact!r}.")
 
     def compute(self, belief: uq.CredalSet) -> ArrayLike:
         return belief.hartley(exact=self.exact)
@@ -54,4 +53,4 @@ class HartleyResidual(Hartley):
 
     def compute(self, belief: uq.CredalSet) -> ArrayLike:
         hartley = belief.hartley(exact=self.exact)  # first, as it may refuse
-        return upper_entropy(belief) - hartley
+        return excess(upper_entropy(belief), hartley)

@@ -1,0 +1,17 @@
+"""Saying whose code an error came from."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+THIRD_PARTY = " of plugin "  # in the description of an item that is not built in
+
+
+@contextmanager
+def blamed_on(description: str) -> Iterator[None]:
+    """Name a third party's plugin in what its code raises. The error keeps its type."""
+    try:
+        yield
+    except Exception as error:
+        if THIRD_PARTY in description:
+            error.add_note(f"This came from {description}.")
+        raise
