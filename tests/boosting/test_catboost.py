@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.pipeline import make_pipeline
 
 import uqframe as uq
 from boosting.common import (
@@ -150,3 +151,14 @@ def test_what_cannot_be_reproduced_is_refused(make, reason):
     model = make(*problem())
     with pytest.raises(uq.UnsupportedModelError, match=reason):
         uq.compose(model)
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline])
+def test_list_parameters_do_not_stop_a_refit(wrap):
+    X = pd.DataFrame({"job": ["a", "b"] * 100, "x": np.random.default_rng(0).normal(size=200)})
+    y = (X["x"] + (X["job"] == "a") > 0.5).astype(int)
+    model = cat(cat_features=["job"], class_weights=[1, 2])
+    gate = uq.SelectiveClassifier(wrap(model), review_rate=0.2).fit(X, y)
+    assert gate.score(X, y) > 0.8
+    assert uq.compare(wrap(model), X, y, "entropy", cv=2).table["accuracy"].min() > 0.8
+    assert not model.is_fitted()

@@ -230,3 +230,10 @@ def test_what_cannot_be_reproduced_is_refused(make, reason):
     model = make(*problem())
     with pytest.raises(uq.UnsupportedModelError, match=reason):
         uq.compose(model)
+
+
+def test_categories_of_another_type_are_refused_not_taken_for_gaps():
+    X = pd.DataFrame({"zip": pd.Categorical([10, 20, 30] * 60)})
+    model = lgbm().fit(X, X["zip"] == 20)
+    with pytest.raises(ValueError, match=r"holds '10'.*another type, such as 10"):
+        uq.quantify(model, X.astype({"zip": str}))

@@ -8,6 +8,7 @@ import catboost
 import joblib
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 from numpy.testing import assert_allclose
@@ -204,3 +205,18 @@ def test_files_that_do_not_fit(cli, folder, past, new, y):
     assert "line 2, column 'age'" in cli.error(*SCORE, "m.json")
     new.drop(columns="age").to_csv("new.csv", index=False)
     assert "no column 'age'" in cli.error(*SCORE, "m.json")
+
+
+@pytest.mark.parametrize("imputer", [None, SimpleImputer(strategy="constant", fill_value="none")])
+def test_a_pipeline_gets_gaps_and_the_category_na_as_it_had_them(imputer, cli, folder):
+    gap = None if imputer is None else np.nan
+    X = pd.DataFrame({"region": pd.Series(["NA", "EU", gap] * 20, dtype=object), "one": 1.0})
+    steps = make_pipeline(*[imputer] * bool(imputer), OneHotEncoder(handle_unknown="ignore"))
+    encoder = make_column_transformer((steps, ["region"]), remainder="passthrough")
+    labels = ["america", "europe", "unknown"] * 20
+    model = make_pipeline(encoder, RandomForestClassifier(5, random_state=0)).fit(X, labels)
+    joblib.dump(model, "m.joblib")
+    X.to_csv("new.csv", index=False)
+    scored = cli.table(*SCORE, "m.joblib", "--trust-pickle", *CONFIDENCE)
+    assert scored["prediction"].tolist() == labels
+    assert_allclose(scored["least_confidence"].astype(float), 0)

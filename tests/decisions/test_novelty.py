@@ -16,7 +16,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder, QuantileTransformer
+from sklearn.preprocessing import (
+    Binarizer,
+    FunctionTransformer,
+    OrdinalEncoder,
+    QuantileTransformer,
+)
 from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier
 
@@ -285,3 +290,11 @@ def test_bad_input_is_explained(blobs, forest, loans, pipeline_of):
             detector.assess(rows)
     with pytest.raises(ValueError, match="'age' held numbers in training, but now holds 'old'"):
         detector.assess(new[:3].assign(age=[30, None, "old"]))
+
+
+def test_a_column_that_matters_only_at_its_extremes_is_watched():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"age": random.normal(40, 5, 500), "x": random.normal(size=500)})
+    steps = make_column_transformer((Binarizer(threshold=70), ["age"]), remainder="passthrough")
+    detector = detector_of(make_pipeline(steps, small_forest()), X, X["x"] > 0)
+    assert reason(detector, X[:1].assign(age=1e4)).startswith("age is")

@@ -204,3 +204,11 @@ def test_an_arrow_table_is_checked_by_its_names():
     assert uq.quantify(model, table).equals(uq.quantify(model, FRAME))
     with pytest.raises(ValueError, match="in another order"):
         uq.quantify(model, table.select(list("bacdef")))
+
+
+def test_numbered_columns_out_of_order_get_a_warning():
+    numbered = pd.DataFrame(X)
+    model = forest().fit(numbered, y)
+    uq.quantify(model, numbered)
+    with pytest.warns(uq.UncertaintyWarning, match="numbered out of order"):
+        uq.quantify(model, numbered.iloc[:, ::-1])

@@ -10,13 +10,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import get_tags
 
 from uqframe._arrays import Array
+from uqframe.evaluation._cloning import unfitted_copy
 from uqframe.hooks import hookimpl
 from uqframe.interfaces import Context, Ensemble, EnsembleAdapter
 from uqframe.members import Members
@@ -40,7 +41,7 @@ class TableModel(ClassifierMixin, BaseEstimator):
         self.feature_names_in_ = np.asarray(X.columns, dtype=object)
         self.n_features_in_ = X.shape[1]
         self.encoder_ = _encoder(X, _takes_gaps(self.estimator))
-        self.model_ = clone(self.estimator, safe=False).fit(self.encode(X), codes)
+        self.model_ = unfitted_copy(self.estimator).fit(self.encode(X), codes)
         return self
 
     def predict_proba(self, X: pd.DataFrame) -> Array:

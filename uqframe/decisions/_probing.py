@@ -19,6 +19,7 @@ from uqframe.decisions._tables import as_floats, as_table, distinct_values, with
 from uqframe.interfaces import Ensemble
 
 _MOST_CODES = 1000
+_HUGE = 1e30
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,11 @@ class Probe:
         column = as_table(self.X).iloc[:, position]
         varies = distinct_values(column)[0].any() and column.notna().any()
         changed = _rolled(column) if varies else pd.Series([_made_up(column, kind)] * len(column))
-        if _same(original, self._features(position, changed)):
+        # A step such as a threshold may answer only to values that these few rows lack.
+        extremes = [pd.Series(np.full(len(column), value)) for value in (-_HUGE, _HUGE)]
+        trials = [changed, *extremes] if kind == "number" else [changed]
+        answers = (self._features(position, trial) for trial in trials)
+        if all(_same(original, features) for features in answers):
             return None
         return "category" if kind == "number" and self._holds_codes(position, column) else kind
 

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from uqframe._arrays import Array
+from uqframe.evaluation._cloning import unfitted_copy
 from uqframe.evaluation._labels import as_labels, distinct
 
 
@@ -29,7 +29,7 @@ def fitted(estimator: Any, X: Any, y: Array | None) -> Any:
         return [fitted(one, X, y) for one in estimator]
     if not needs_fitting(estimator):
         return thawed(estimator)
-    model = clone(estimator)
+    model = unfitted_copy(estimator)
     model.fit(X, y)
     return model
 

@@ -11,6 +11,7 @@ import numpy as np
 from uqframe._arrays import Array
 from uqframe.beliefs import Distribution
 from uqframe.errors import UnsupportedModelError
+from uqframe.evaluation._cloning import unfitted_copy
 from uqframe.evaluation._contenders import Contender
 from uqframe.evaluation._figures import Review, curve_figures
 from uqframe.evaluation._labels import check_comparable, matches
@@ -168,8 +169,6 @@ def _take(X: Any, rows: Array) -> Any:
 
 
 def _refitted(name: str, model: Any, X: Any, y: Array) -> Any:
-    from sklearn.base import clone
-
     if isinstance(model, list | tuple):
         return [_refitted(name, member, X, y) for member in model]
     if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "get_params")):
@@ -177,7 +176,7 @@ def _refitted(name: str, model: Any, X: Any, y: Array) -> Any:
             f"Model {name!r} cannot be refitted: it is not an instance of a scikit-learn "
             "estimator. Pass one, or use cv='prefit' with rows that it was not trained on."
         )
-    fresh = clone(model)
+    fresh = unfitted_copy(model)
     if fresh is model:
         raise UnsupportedModelError(
             f"Model {name!r} is frozen, so it cannot be refitted on splits. Use cv='prefit' with "

@@ -1,10 +1,13 @@
 """Checks on models and their input that every adapter makes."""
 
 import sys
+import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+
+import uqframe as uq
 
 
 def is_instance(model: object, module: str, *class_names: str) -> bool:
@@ -56,9 +59,22 @@ class Columns:
                 f"X has {shape[1]} columns, but the model was fitted on {self.count} features. "
                 "Pass the same columns in the same order."
             )
+        if self.names is None and _is_numbered_out_of_order(X):
+            warnings.warn(
+                "The columns of X are numbered out of order. The model knows no names, so it takes "
+                "them by position: sort them, unless it was fitted on them in this order.",
+                uq.UncertaintyWarning,
+                stacklevel=2,
+            )
 
     def label(self, column: int) -> str:
         return repr(self.names[column]) if self.names else str(column)
+
+
+def _is_numbered_out_of_order(X: Any) -> bool:
+    if not (hasattr(X, "iloc") and X.columns.dtype.kind in "iu"):
+        return False
+    return not X.columns.is_monotonic_increasing and set(X.columns) == set(range(X.shape[1]))
 
 
 def _name_mismatch(given: tuple[str, ...], fitted: tuple[str, ...]) -> str:

@@ -99,7 +99,14 @@ class LightGBM(FlatBooster):
                     "Give the columns the dtypes that they had then."
                 )
             # To LightGBM, a category that it never saw is a missing value.
-            coded[position], _ = frames.codes(frame.iloc[:, position], categories)
+            coded[position], unseen = frames.codes(frame.iloc[:, position], categories)
+            is_text = {isinstance(category, str) for category in categories}
+            if is_text and (odd := [v for v in unseen if isinstance(v, str) not in is_text]):
+                raise ValueError(
+                    f"Column {self.columns.label(position)} of X holds {odd[0]!r}, but its "
+                    f"categories in training were of another type, such as {categories[0]!r}. "
+                    "Give it the type that it had in training."
+                )
         return coded
 
 

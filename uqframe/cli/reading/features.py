@@ -30,6 +30,7 @@ class Feature:
     name: str
     form: Literal["number", "text", "category", "verbatim"]
     categories: tuple[Any, ...] = ()  # those that the model knows, as it spells them
+    gap: float | None = math.nan  # encoders tell NaN from None
 
     @property
     def is_numeric(self) -> bool:
@@ -129,7 +130,7 @@ class FeatureReader:
     def _texts(self, chunk: Chunk, at: int) -> pd.Series:
         if at not in self._spellings:
             known = {as_text(category): category for category in self.features[at].categories}
-            gaps = dict.fromkeys([*GAPS, *self.table.options.missing], math.nan)
+            gaps = dict.fromkeys([*GAPS, *self.table.options.missing], self.features[at].gap)
             self._spellings[at] = gaps | {tidy(text): one for text, one in known.items()} | known
         known = self._spellings[at]
         texts = as_texts(chunk.columns[at])

@@ -3,6 +3,7 @@
 No interface tells this, so it is read from the parts of the model and of its bound ensemble.
 """
 
+import math
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from typing import Any
 
 import pandas as pd
 from sklearn.base import TransformerMixin
+from sklearn.pipeline import Pipeline
 
 from uqframe.cli.reading.features import Feature, Survey
 from uqframe.cli.reading.table import Table, name_key
@@ -79,8 +81,10 @@ def columns_of(*views: Any) -> ModelColumns:
         )
     is_named = all(names != _numbered(len(names), prefix) for prefix in ("", "Column_"))
     # Behind a transformer, a model's columns are not the file's, whatever their names.
-    encoders = [part for part in parts if _transforms_rows(part)]
-    told = [_encoded(part) for part in encoders] or [_taken(part) for part in parts]
+    if any(map(_transforms_rows, parts)):
+        told = [_encoded(parts)]
+    else:
+        told = [_taken(part) for part in parts]
     known = [feature for features in reversed(told) for feature in features]
     by_name = {name_key(f.name): f for f in known} | {f.name: f for f in known}
     forms = {name: by_name.get(name) or by_name.get(name_key(name)) for name in names}
@@ -121,15 +125,34 @@ def _names(part: Any) -> tuple[str, ...]:
     return _numbered(getattr(part, "n_features_in_", None) or 0)
 
 
-def _encoded(encoder: Any) -> list[Feature]:
+def _encoded(parts: list[Any]) -> list[Feature]:
     """The columns that scikit-learn's encoders and imputers have seen as text."""
-    is_encoder = hasattr(encoder, "categories_")
-    seen = encoder.categories_ if is_encoder else [[v] for v in getattr(encoder, "statistics_", ())]
-    return [
-        Feature(str(name), "text", categories if is_encoder else ())
-        for name, values in zip(getattr(encoder, "feature_names_in_", ()), seen, strict=False)
-        if (categories := tuple(value for value in values if isinstance(value, str)))
-    ]
+    handed_on = {id(step): names for part in parts for step, names in _names_along(part)}
+    features: dict[str, Feature] = {}
+    for part in filter(_transforms_rows, parts):
+        is_encoder = hasattr(part, "categories_")
+        seen = part.categories_ if is_encoder else [[v] for v in getattr(part, "statistics_", ())]
+        names = getattr(part, "feature_names_in_", handed_on.get(id(part), ()))
+        for name, values in zip(map(str, names), seen, strict=False):
+            if not (texts := tuple(value for value in values if isinstance(value, str))):
+                continue
+            gaps = values if is_encoder else [getattr(part, "missing_values", math.nan)]
+            gap = None if any(value is None for value in gaps) else math.nan
+            # The first step to meet a column decides its gaps, and the first encoder the rest.
+            feature = features.setdefault(name, Feature(name, "text", gap=gap))
+            if is_encoder and not feature.categories:
+                features[name] = replace(feature, categories=texts)
+    return list(features.values())
+
+
+def _names_along(part: Any) -> Iterator[tuple[Any, Any]]:
+    """A Pipeline's steps and the names of their input, which an array between them loses."""
+    steps = part.steps if isinstance(part, Pipeline) else []
+    for position in range(1, len(steps)):
+        try:
+            yield steps[position][1], part[:position].get_feature_names_out()
+        except (AttributeError, ValueError):  # a step that names nothing
+            return
 
 
 def _taken(part: Any) -> list[Feature]:
