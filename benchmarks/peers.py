@@ -64,7 +64,7 @@ def slsqp():
 def probly():
     heading("Speed-up over probly, upper entropy of the members' convex hull")
     if not (importlib.util.find_spec("probly") and importlib.util.find_spec("torch")):
-        print("Not run. It needs Python 3.12 or later (not 3.12.1), and: pip install 'probly==0.9.*' torch")
+        print("Not run. On a Python after 3.12.1: pip install 'probly==0.9.*' torch")
         return
     import torch
     from probly.quantification.measure.credal_set import upper_entropy
