@@ -12,6 +12,7 @@ def blamed_on(description: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if THIRD_PARTY in description:
+        # Of nested plugins, the innermost is to blame.
+        if THIRD_PARTY in description and not hasattr(error, "__notes__"):
             error.add_note(f"This came from {description}.")
         raise

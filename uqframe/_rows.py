@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from uqframe._arrays import Array
 from uqframe.members import Members
 
 
@@ -41,6 +42,12 @@ def count_rows(X: Any) -> int:
 
 def slice_rows(X: Any, start: int, stop: int) -> Any:
     return getattr(X, "iloc", X)[start:stop]
+
+
+def take_rows(X: Any, positions: Array) -> Any:
+    from sklearn.utils import _safe_indexing  # public, despite its name
+
+    return _safe_indexing(X, positions)
 
 
 def index_of(X: Any) -> Any:

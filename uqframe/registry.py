@@ -125,7 +125,7 @@ class Registry:
             ensemble, source = GivenMembers(model.classes), "Members"
         else:
             ensemble = binder.bind(model)
-            source = " around ".join(dict.fromkeys(map(catalog.describe, binder.used)))
+            source = catalog.describe(binder.used[0])
         overrode = any(used is given for used in binder.used for given in binder.overrides)
         quantifier = Quantifier(ensemble, source, plan, data, n_jobs)
         return quantifier, bool(binder.overrides) and not overrode

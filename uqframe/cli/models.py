@@ -17,6 +17,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import get_tags
 
 from uqframe._arrays import Array
+from uqframe._loading import read_plugin
 from uqframe.evaluation._cloning import unfitted_copy
 from uqframe.hooks import hookimpl
 from uqframe.interfaces import Context, Ensemble, EnsembleAdapter
@@ -63,7 +64,7 @@ class TableModel(ClassifierMixin, BaseEstimator):
 def table_registry() -> Registry:
     """The installed plugins, and the adapter for `TableModel`."""
     registry = Registry.discover()
-    registry.register(_Plugin(), "command-line")
+    registry._add("command-line", read_plugin(_Plugin(), "command-line", builtin=True))
     return registry
 
 

@@ -10,7 +10,8 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from uqframe._arrays import Array
-from uqframe.decisions._tables import Value, as_floats, distinct_values, take_rows
+from uqframe._rows import take_rows
+from uqframe.decisions._tables import Value, as_floats, distinct_values
 
 Kind = Literal["number", "category", "other"]
 

@@ -11,14 +11,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from uqframe._arrays import Array
 from uqframe._planning import Adapters, Agents
-from uqframe._rows import count_rows, index_of
+from uqframe._rows import count_rows, index_of, take_rows
 from uqframe._threads import thread_count
 from uqframe._warn import warn
 from uqframe.decisions import _goals, _report, _training
 from uqframe.decisions._hashing import hash_rows
 from uqframe.decisions._limits import above
 from uqframe.decisions._novelty import NoveltyDetector, detector_for_level
-from uqframe.decisions._tables import local_rows, take_rows
+from uqframe.decisions._tables import local_rows
 from uqframe.interfaces import Measure
 from uqframe.members import Members
 from uqframe.quantifier import Quantifier

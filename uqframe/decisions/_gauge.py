@@ -7,11 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from uqframe._arrays import Array
-from uqframe._rows import count_rows, slice_rows
+from uqframe._rows import count_rows, slice_rows, take_rows
 from uqframe.decisions._boxes import Boxes, affordable_rows, root_of
 from uqframe.decisions._columns import Encoded
 from uqframe.decisions._probing import as_new
-from uqframe.decisions._tables import take_rows
 from uqframe.decisions._view import View
 from uqframe.errors import UnsupportedModelError
 from uqframe.interfaces import Ensemble

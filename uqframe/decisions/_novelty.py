@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from uqframe._binding import Binder
 from uqframe._planning import Adapters, resolve_all
-from uqframe._rows import count_rows, index_of
+from uqframe._rows import count_rows, index_of, take_rows
 from uqframe.decisions._gauge import Gauge
-from uqframe.decisions._tables import local_rows, take_rows
+from uqframe.decisions._tables import local_rows
 from uqframe.errors import UnsupportedModelError
 from uqframe.interfaces import Ensemble, EnsembleAdapter
 from uqframe.registry import Registry, or_default

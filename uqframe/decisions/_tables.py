@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import _safe_indexing
 
 from uqframe._arrays import Array
 from uqframe._rows import as_rows
@@ -19,10 +18,6 @@ def local_rows(X: Any) -> Any:
     # Some containers turn into arrays but refuse to be asked anything else.
     only_converts = hasattr(X, "__array__") and not hasattr(X, "__getitem__")
     return as_rows(np.asarray(X) if only_converts else X)
-
-
-def take_rows(X: Any, positions: Array) -> Any:
-    return _safe_indexing(X, positions)
 
 
 def as_table(X: Any) -> Any:

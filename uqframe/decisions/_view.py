@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from uqframe._arrays import Array
+from uqframe._rows import take_rows
 from uqframe.decisions._columns import Columns, Encoded, Kind, kind_of
 from uqframe.decisions._probing import Probe
-from uqframe.decisions._tables import as_table, column_names, take_rows
+from uqframe.decisions._tables import as_table, column_names
 from uqframe.interfaces import Ensemble
 
 _PROBE_ROWS = 300

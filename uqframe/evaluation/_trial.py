@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from uqframe._arrays import Array
+from uqframe._rows import take_rows
 from uqframe.beliefs import Distribution
 from uqframe.errors import UnsupportedModelError
 from uqframe.evaluation._cloning import unfitted_copy
@@ -96,7 +97,7 @@ class Trial:
 
     def _rows(self, name: str, split: Split | None) -> Any:
         if split is not None:
-            return _take(self.X, split.test)
+            return take_rows(self.X, split.test)
         return self.models[name] if isinstance(self.models[name], Members) else self.X
 
     def _quantifier(
@@ -106,7 +107,7 @@ class Trial:
 
         model, data = self.models[name], self.data
         if split is not None:
-            training = _take(self.X, split.train), self.labels[self.classes[split.train]]
+            training = take_rows(self.X, split.train), self.labels[self.classes[split.train]]
             model = _refitted(name, model, *training)
             data = training if isinstance(data, str) else data
 
@@ -160,12 +161,6 @@ class Trial:
         at_random = Review.of(np.zeros(len(test)), self.review_rate)
         classes, count = self.classes[test], len(self.labels)
         return np.array([r.class_counts(classes, count, correct) for r in [*reviews, at_random]])
-
-
-def _take(X: Any, rows: Array) -> Any:
-    from sklearn.utils import _safe_indexing  # public, despite its name
-
-    return _safe_indexing(X, rows)
 
 
 def _refitted(name: str, model: Any, X: Any, y: Array) -> Any:
