@@ -3,6 +3,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import joblib
@@ -24,7 +25,10 @@ FOREST = RandomForestClassifier(8, random_state=0).fit(FRAME[:300], y[:300])
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    # Left on, these let the scheduler move or drop copies of the model by the clock.
+    steady = {"work-stealing": False, "active-memory-manager.start": False}
     with (
+        dask.config.set({f"distributed.scheduler.{key}": value for key, value in steady.items()}),
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster) as c,
     ):
