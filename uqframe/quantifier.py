@@ -203,14 +203,16 @@ class Quantifier(Versioned):
             return None
         blocks = self._source.map(lambda members: members, X, thread_count(self.n_jobs))
         evidence = gather_evidence(blocks, truth)
-        self._warn_of_collapse(self._source.members(slice_rows(X, 0, 1)).weights, evidence)
+        self._warn_of_collapse(X, evidence)
         return evidence
 
-    def _warn_of_collapse(self, prior: Array, evidence: Evidence) -> None:
+    def _warn_of_collapse(self, X: Any, evidence: Evidence) -> None:
         believers = [*self._plan.believers, self._plan.credal_believer]
-        joint = any(b and getattr(b.agent, "likelihood", None) == "joint" for b in believers)
+        if not any(b and getattr(b.agent, "likelihood", None) == "joint" for b in believers):
+            return
+        prior = self._source.members(slice_rows(X, 0, 1)).weights
         weights = posterior(prior, evidence, "joint")
-        if joint and np.count_nonzero(prior) > 1 and weights.max() > _COLLAPSED_WEIGHT:
+        if np.count_nonzero(prior) > 1 and weights.max() > _COLLAPSED_WEIGHT:
             self._notes.append(
                 f"The joint likelihood puts {weights.max():.1%} of the weight on one member, "
                 "which erases epistemic uncertainty. Use likelihood='per-row'."

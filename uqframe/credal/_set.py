@@ -144,9 +144,8 @@ class CredalSet(Belief, ABC):
             lower, upper = self.bounds()
             rank = np.argsort(np.argsort(lower - upper, axis=1, kind="stable"), axis=1)
             estimate = _hartley.sampled_subsets(classes).hartley(self._extremes, self.mean, rank)
-            hartley = np.minimum(
-                estimate, self.upper_entropy()
-            )  # or the residual could be negative
+            # Without the cap, sampling error could make the residual negative.
+            hartley = np.minimum(estimate, self.upper_entropy())
             self.note(
                 f"hartley is estimated from a fixed sample of subsets of the {classes} classes."
             )
