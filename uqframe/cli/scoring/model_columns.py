@@ -175,7 +175,7 @@ def _column(name: str, categories: list[Any] | None) -> Feature:
         return Feature(name, "number")
     if str(categories[-1]).endswith("\N{REPLACEMENT CHARACTER}"):
         raise ValueError(
-            f"The model's categories for {quoted(name)} are cut short: XGBoost before 3.3 does "
+            f"The model's categories for {quoted(name)} are cut short: XGBoost before 3.4 does "
             "that to text that is not ASCII. Train it with a later XGBoost, or use --train."
         )
     return Feature(name, "category", tuple(categories))
