@@ -43,10 +43,10 @@ def strange_versions(X, spread, random):
     }
 
 
-def detectors(X, y, seed):
+def detectors(X, y, names, seed):
     """Each method's score for a batch of rows, and the detectors among them."""
     y = np.unique(y, return_inverse=True)[1]
-    models = {name: make(seed).fit(X, y) for name, make in MODELS.items()}
+    models = {name: MODELS[name](seed).fit(X, y) for name in names}
     ours = {name: uq.NoveltyDetector(m, random_state=seed).fit(X) for name, m in models.items()}
     forest = uq.compose(models["random forest"])
     isolation = IsolationForest(random_state=seed).fit(X)
@@ -67,12 +67,12 @@ def aurocs(scores, ordinary, strange_rows):
             yield method, kind, roc_auc_score(is_strange, np.append(usual, score(rows)))
 
 
-def trial(X, y, seed):
+def trial(X, y, names, seed):
     """(method, what was measured, value) for one split."""
     train, test, y_train, y_test = train_test_split(X, y, test_size=0.3, random_state=seed)
     scaler = StandardScaler().fit(train)
     train, test = scaler.transform(train), scaler.transform(test)
-    scores, ours = detectors(train, y_train, seed)
+    scores, ours = detectors(train, y_train, names, seed)
     strange = strange_versions(test, train.std(axis=0), np.random.default_rng(seed))
     yield from aurocs(scores, test, strange)
     for method, detector in ours.items():
@@ -81,19 +81,18 @@ def trial(X, y, seed):
     labels, counts = np.unique(y, return_counts=True)
     if len(labels) > 2:
         for label in labels[counts >= FEWEST_HELD_OUT]:
-            scores, _ = detectors(train[y_train != label], y_train[y_train != label], seed)
+            scores, _ = detectors(train[y_train != label], y_train[y_train != label], names, seed)
             held_out = {"class held out": scaler.transform(X[y == label])}
             yield from aurocs(scores, test[y_test != label], held_out)
 
 
-def data_sets(folder):
-
+def data_sets(folder, files_only):
     for path in sorted(folder.glob("*.csv")):
         frame = pd.read_csv(path)
         yield path.stem, frame.drop(columns="Class").to_numpy(float), frame["Class"].to_numpy()
-    # Few of those have a class to spare.
-    yield "wine", *load_wine(return_X_y=True)
-    yield "digits", *load_digits(return_X_y=True)
+    if not files_only:  # two more that have a class to spare
+        yield "wine", *load_wine(return_X_y=True)
+        yield "digits", *load_digits(return_X_y=True)
 
 
 def summary(cases):
@@ -109,14 +108,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder of CSV files with a column 'Class'")
     parser.add_argument("--splits", type=int, default=3)
+    parser.add_argument("--files-only", action="store_true", help="leave out wine and digits")
+    parser.add_argument("--forest-only", action="store_true", help="leave out the other models")
     arguments = parser.parse_args()
+    names = ["random forest"] if arguments.forest_only else list(MODELS)
 
     results = pd.DataFrame(
         [
             (name, *result)
-            for name, X, y in data_sets(arguments.data)
+            for name, X, y in data_sets(arguments.data, arguments.files_only)
             for seed in range(arguments.splits)
-            for result in trial(X, y, seed)
+            for result in trial(X, y, names, seed)
         ],
         columns=["data", "method", "kind", "value"],
     )

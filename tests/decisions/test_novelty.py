@@ -90,8 +90,10 @@ def test_trees_find_moved_rows_and_spare_ordinary_ones(blobs, model):
 
 
 def test_leaves_see_what_ranges_miss():
+    """The rows lie along a curve, on which no two columns are correlated."""
     random = np.random.default_rng(0)
-    X = random.normal(size=(1500, 1)) + random.normal(0, 0.1, (1500, 4))
+    angle = random.uniform(0, np.pi, (1500, 1))
+    X = np.cos(angle * [1, 2, 3, 4]) + random.normal(0, 0.05, (1500, 4))
     y = X[:1000, 0] + random.normal(size=1000) > 0
     rows = np.vstack([X[1000:], random.permuted(X[1000:], axis=0)])
     by_leaves, by_ranges = (

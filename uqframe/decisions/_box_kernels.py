@@ -69,3 +69,15 @@ def measure(
                     gaps[row, 2 * width + column] += costs[row, column]
                     squares += costs[row, column] ** 2
             distance[row] += np.sqrt(squares)
+
+
+@kernel
+def multiply(rows: Array, weights: Array) -> Array:
+    """`rows @ weights`, but BLAS would round a row differently from one batch to another."""
+    product = np.zeros((len(rows), weights.shape[1]))
+    for row in range(len(rows)):
+        for inner in range(len(weights)):
+            value = rows[row, inner]
+            for column in range(weights.shape[1]):
+                product[row, column] += value * weights[inner, column]
+    return product

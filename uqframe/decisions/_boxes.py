@@ -16,7 +16,7 @@ _FEWEST_ROWS = 50
 def affordable_rows(parents: list[Array], columns: int) -> int:
     """How many rows can be held at once, and leave room for the boxes of enough trees."""
     boxes = _BUDGET // (8 * columns * min(len(parents), _FEWEST_TREES))
-    # A row adds at most two boxes to a tree: its leaf's, and one for an ancestor.
+    # A row adds about two boxes to a tree: its leaf's, and an ancestor's for the empty leaves.
     rows = _BUDGET // (32 * columns) if max(map(len, parents)) <= boxes else boxes // 2
     return max(rows, _FEWEST_ROWS)
 

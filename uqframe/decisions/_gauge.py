@@ -11,6 +11,8 @@ from uqframe._rows import count_rows, slice_rows, take_rows
 from uqframe.decisions._boxes import Boxes, affordable_rows, root_of
 from uqframe.decisions._columns import Encoded
 from uqframe.decisions._probing import as_new
+from uqframe.decisions._reasons import reasons_for
+from uqframe.decisions._relations import Relations
 from uqframe.decisions._view import View
 from uqframe.errors import UnsupportedModelError
 from uqframe.interfaces import Ensemble
@@ -26,6 +28,7 @@ class Gauge:
 
     ensemble: Ensemble | None
     view: View
+    relations: Relations
     boxes: Boxes
     trees: Array  # which of the model's; none if it offers no leaves
     roots: Array
@@ -45,16 +48,21 @@ class Gauge:
         all_parents = _parents(ensemble)
         trees = random.permutation(len(all_parents))[:max_trees]
         parents = [np.asarray(all_parents[tree]) for tree in trees] or [np.array([-1])]
-        block_rows = min(_BLOCK_CELLS // max(len(view), len(all_parents)) + 1, _MOST_BLOCK_ROWS)
 
         X = as_new(take_rows(X, sample[: affordable_rows(parents, len(view))]), view.ids)
+        relations = Relations.learn(view.encode(ensemble, X, counted=False).numbers)
+        width = len(view) + len(relations)
+        X = slice_rows(X, 0, affordable_rows(parents, width))
+        block_rows = min(_BLOCK_CELLS // max(width, len(all_parents)) + 1, _MOST_BLOCK_ROWS)
+
         leaves = np.zeros((count_rows(X), 1), np.intp)
         if ensemble is not None and len(trees):
             leaves = np.vstack([ensemble.leaves(rows)[:, trees] for rows in _blocks(X, block_rows)])
-        boxes = Boxes.around(view.encode(ensemble, X, counted=False), leaves, parents)
+        encoded = relations.added_to(view.encode(ensemble, X, counted=False))
+        boxes = Boxes.around(encoded, leaves, parents)
         kept = len(boxes.starts)
         roots = np.array([root_of(tree) for tree in parents[:kept]])
-        return cls(ensemble, view, boxes, trees[:kept], roots, block_rows)
+        return cls(ensemble, view, relations, boxes, trees[:kept], roots, block_rows)
 
     def read(self, X: Any, counted: bool) -> tuple[Array, Array]:
         """Each row's novelty and its reason. `counted` rows were among those given to `learn`."""
@@ -62,10 +70,10 @@ class Gauge:
         for block in _blocks(X, self.block_rows):
             self.view.check(block)
             block = as_new(block, self.view.ids) if counted else block
-            rows = self.view.encode(self.ensemble, block, counted)
+            rows = self.relations.added_to(self.view.encode(self.ensemble, block, counted))
             distance, gaps = self.boxes.measure(rows, self._nodes(block, rows))
             novelty.append(distance)
-            reasons += self._reasons(rows, gaps)
+            reasons += reasons_for(rows, gaps, self.view, self.relations, len(self.trees) > 0)
         return np.concatenate(novelty), np.array(reasons, object)
 
     def _nodes(self, X: Any, rows: Encoded) -> Array:
@@ -76,37 +84,6 @@ class Gauge:
             X = X if len(walked) == len(nodes) else take_rows(X, walked)
             nodes[walked] = self.ensemble.leaves(X)[:, self.trees]
         return nodes
-
-    def _reasons(self, rows: Encoded, gaps: Array) -> list[str]:
-        names = [name for part in self.view.parts for name in part.names]
-        constant = np.concatenate([part.constant for part in self.view.parts]).tolist()
-        others = "similar training rows" if len(self.trees) else "the range of the training rows"
-
-        def outside(row: int, cause: int, gap: float) -> str:
-            if cause >= 2 * len(names):
-                return str(rows.phrases[row, cause - 2 * len(names)])
-            below, column = divmod(cause, len(names))
-            side = "below" if below else "above"
-            if constant[column]:
-                return f"{names[column]} is {side} {others}, where it does not vary"
-            return f"{names[column]} is {_in_sd(gap)} {side} {others}"
-
-        every = np.arange(len(gaps))
-        causes, newest = gaps.argmax(axis=1), rows.unseen.argmax(axis=1)
-        facts = (causes, gaps[every, causes], rows.unseen[every, newest])
-        reasons = []
-        for row, (cause, gap, unseen) in enumerate(zip(*(f.tolist() for f in facts), strict=True)):
-            parts = [outside(row, cause, gap)] if gap > unseen else []
-            if unseen:
-                parts.append(rows.unseen_phrases[row, newest[row]])
-            reasons.append("; ".join(parts))
-        return reasons
-
-
-def _in_sd(gap: float) -> str:
-    if not 0.1 <= gap <= 1e6:
-        return "slightly" if gap < 1 else "over a million SD"
-    return f"{gap:.1f} SD" if gap < 9.95 else f"{gap:,.0f} SD"
 
 
 def _blocks(X: Any, size: int) -> Iterator[Any]:

@@ -23,8 +23,8 @@ from uqframe.storage import Versioned
 _FEWEST_ROWS = 20
 _SPARE_EVERY = 4  # one row in so many is kept out of the boxes, for the p-values
 _FALLBACK_NOTE = (
-    "This model offers no leaves, so novelty falls back to the ranges and categories of all "
-    "training rows. It misses unusual combinations of ordinary values."
+    "This model offers no leaves, so novelty falls back to the ranges, categories and linear "
+    "relations of all training rows. It misses other unusual combinations of ordinary values."
 )
 _APPROXIMATE_NOTE = (
     "The p-values are approximate if the model was trained on the rows that the detector was "
@@ -36,7 +36,8 @@ class NoveltyDetector(Versioned):
     """Finds rows that are unlike a model's training rows, and says in what way.
 
     Each leaf keeps the box around the training rows in it. A row's novelty is its distance from
-    its leaf's box, in standard deviations (SD), averaged over the trees.
+    its leaf's box, in standard deviations (SD), averaged over the trees. A column that the others
+    predict linearly counts twice: by its value, and by its departure from that prediction.
 
     Parameters
     ----------
