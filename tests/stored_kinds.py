@@ -1,0 +1,187 @@
+"""One small object of every kind that a user can store, and the answers that each gives."""
+
+import io
+
+import numpy as np
+import pandas as pd
+from catboost import CatBoostClassifier
+from lightgbm import LGBMClassifier
+from sklearn import ensemble
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from xgboost import XGBClassifier, XGBRFClassifier
+
+import uqframe as uq
+from uqframe_plugins import imprecise
+
+NUMBERS = ["a", "b", "c"]
+ROWS = 12
+
+
+def problem():
+    random = np.random.RandomState(0)
+    X = pd.DataFrame(random.normal(size=(160, 3)).round(3), columns=NUMBERS)
+    X["c"] = (X.a + X.b + 0.1 * X.c).round(3)
+    X["job"] = pd.Categorical(random.choice(["cook", "nurse", "pilot"], len(X)))
+    X["text"] = [" ".join(random.choice(list("klmnopqrs"), 5) + "ee") for _ in X.index]
+    score = X.a + (X.job == "cook") + 0.5 * random.normal(size=len(X))
+    return X, np.digitize(score, [-0.2, 0.8])
+
+
+def rows_of(form):
+    X = problem()[0]
+    return {
+        "numbers": X[NUMBERS],
+        "array": X[NUMBERS].to_numpy(),
+        "mixed": X.drop(columns="text"),
+        "text": X,
+        "members": uq.Members(np.random.RandomState(0).dirichlet(np.ones(3), (len(X), 4))),
+    }[form]
+
+
+def forest(**options):
+    return ensemble.RandomForestClassifier(3, max_depth=3, random_state=0, **options)
+
+
+def text_pipeline():
+    encode = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["job"]),
+        (CountVectorizer(), "text"),
+        ("passthrough", ["a", "b"]),
+        sparse_threshold=0,
+    )
+    return make_pipeline(encode, forest())
+
+
+def models():
+    """Name: (an unfitted model, the form of its rows)."""
+    light = {"n_estimators": 4, "min_child_samples": 5, "num_leaves": 4, "verbose": -1}
+    cat = {"iterations": 3, "depth": 2, "verbose": 0, "allow_writing_files": False}
+    return {
+        "forest": (forest(), "numbers"),
+        "forest-array": (forest(), "array"),
+        "xgboost": (XGBClassifier(n_estimators=2, max_depth=2, enable_categorical=True), "mixed"),
+        "xgboost-forest": (XGBRFClassifier(n_estimators=2, max_depth=2), "numbers"),
+        "lightgbm": (LGBMClassifier(**light), "mixed"),
+        "lightgbm-array": (LGBMClassifier(**light), "array"),
+        "lightgbm-linear": (LGBMClassifier(linear_tree=True, **light), "numbers"),
+        "catboost": (CatBoostClassifier(cat_features=["job"], **cat), "mixed"),
+        "boosting": (ensemble.GradientBoostingClassifier(n_estimators=2, max_depth=2), "numbers"),
+        "hist": (ensemble.HistGradientBoostingClassifier(max_iter=2), "mixed"),
+        "pipeline": (text_pipeline(), "text"),
+        "bagging": (ensemble.BaggingClassifier(None, 2, max_features=2, random_state=0), "numbers"),
+        "voting": (
+            ensemble.VotingClassifier(
+                [("f", forest()), ("l", LogisticRegression())], voting="soft", weights=[2, 1]
+            ),
+            "numbers",
+        ),
+        "calibrated": (CalibratedClassifierCV(forest(), cv=2), "numbers"),
+        "imprecise-tree": (imprecise.ImpreciseTreeClassifier(max_depth=3), "mixed"),
+        "imprecise-forest": (
+            imprecise.ImpreciseForestClassifier(2, max_depth=3, random_state=0),
+            "mixed",
+        ),
+    }
+
+
+def kinds():
+    """(name, object, the form of its rows)."""
+    import uqframe_example
+
+    y = problem()[1]
+    X = rows_of("numbers")
+    fitted = {name: (model.fit(rows_of(form), y), form) for name, (model, form) in models().items()}
+    for name, (model, form) in fitted.items():
+        yield f"quantifier-{name}", uq.compose(model), form
+    for name in ["forest", "lightgbm", "catboost", "hist", "pipeline", "imprecise-tree"]:
+        model, form = fitted[name]
+        yield f"detector-{name}", uq.NoveltyDetector(model).fit(rows_of(form)), form
+
+    trees, line = fitted["forest"][0], LogisticRegression().fit(X, y)
+    registry = uq.Registry.discover()
+    measures = [entry.name for entry in registry.entries("measure") if entry.builtin]
+    agents = [uq.LeviAgent(3), uq.BayesianAgent()]
+    yield "quantifier-measures", uq.compose(trees, measures, agent=agents, data=(X, y)), "numbers"
+    yield "quantifier-opaque", uq.compose(line, "probabilistic"), "numbers"
+    yield "quantifier-list", uq.compose([trees, line]), "numbers"
+    threshold = FixedThresholdClassifier(forest(), threshold=0.3).fit(X, y > 0)
+    yield "quantifier-threshold", uq.compose(threshold), "numbers"
+    yield "quantifier-members", uq.compose(rows_of("members"), "levi"), "members"
+    for members in ["virtual", "bootstrap"]:
+        adapter = registry.adapter("lightgbm", members=members)
+        yield f"quantifier-{members}", uq.compose(fitted["lightgbm"][0], adapter=adapter), "mixed"
+    extended = uq.Registry.discover()
+    extended.register(uqframe_example, "example")
+    neighbors = make_pipeline(KNeighborsClassifier().fit(X, y))
+    third_party = extended.compose(neighbors, ["doubt", "hartley"], agent="contamination")
+    yield "quantifier-plugin", third_party, "numbers"
+
+    gate = uq.SelectiveClassifier
+    yield "gate-registry", gate(forest(), review_rate=0.3, registry=registry).fit(X, y), "numbers"
+    by_class = gate(FrozenEstimator(trees), max_error={0: 0.6, 1: 1, 2: 0.6}, confidence=0.6)
+    yield "gate-by-class", by_class.fit(X, y), "numbers"
+    options = {"measure": registry.measure("hartley"), "agent": uq.LeviAgent(3)}
+    options["adapter"] = registry.adapter("forest", smoothing=0.5)
+    watchful = gate(text_pipeline(), review_rate=0.3, novelty=0.1, **options)
+    yield "gate-novelty", watchful.fit(rows_of("text"), y), "text"
+    yield "gate-unfitted", gate(forest(), review_rate=0.3, registry=registry), "numbers"
+    yield "detector-unfitted", uq.NoveltyDetector(trees), "numbers"
+
+    for name in ["imprecise-tree", "imprecise-forest"]:
+        yield name, *fitted[name]
+    regressor = imprecise.ImpreciseTreeRegressor(max_depth=3).fit(rows_of("mixed"), y)
+    yield "imprecise-regressor", regressor, "mixed"
+
+    informed = uq.compose(trees, data=(X, y))
+    members = informed.members(X[:ROWS])
+    yield "members", members, "numbers"
+    yield "ensemble", informed.ensemble, "numbers"
+    yield "registry", registry, "numbers"
+    yield "decomposition", registry.decomposition("levi"), "members"
+    for name in ["probabilistic", "bayes", "levi"]:
+        yield f"belief-{name}", registry.agent(name).believe(members), "numbers"
+    yield "curve", uq.rejection_curve(y, trees.predict(X), X.a.abs()), "numbers"
+    yield "comparison", uq.compare({"forest": trees}, X, y, ["mutual_information"]), "numbers"
+
+
+def answers(stored, form):
+    """What the object says, as plain data."""
+    X, y = rows_of(form), problem()[1]
+    few = X[:ROWS]
+    if isinstance(stored, uq.Quantifier):
+        return plain(stored.quantify(few))
+    if isinstance(stored, uq.NoveltyDetector):
+        return plain((stored.fit(X) if "not fitted" in repr(stored) else stored).assess(few))
+    if isinstance(stored, uq.SelectiveClassifier):
+        gate = stored if hasattr(stored, "classes_") else stored.fit(X, y)
+        return plain(gate.decide(few)) | {"coverage": gate.report()["coverage"].tolist()}
+    if isinstance(stored, uq.Members):
+        return plain(uq.quantify(stored))
+    if isinstance(stored, uq.Ensemble):
+        return plain(stored.members(few).point)
+    if isinstance(stored, uq.Registry):
+        return plain(stored.compose(stored.model("rf")(0).fit(X, y), "brier").quantify(few))
+    if isinstance(stored, uq.Decomposition):
+        return plain(uq.quantify(few, measures=stored))
+    if isinstance(stored, uq.CredalSet):
+        return plain(np.column_stack([*stored.bounds(), stored.hartley()]))
+    if isinstance(stored, uq.Belief):
+        return plain(stored.mean)
+    if isinstance(stored, uq.RejectionCurve):
+        return {"accuracy": stored.accuracy.tolist(), "area": [stored.area]}
+    if isinstance(stored, uq.Comparison):
+        assert "mutual_information" in stored.to_html()
+        return plain(pd.read_csv(io.StringIO(stored.table.to_csv(index=False))).fillna(0))
+    return plain(getattr(stored, "predict_proba", stored.predict)(few))
+
+
+def plain(table):
+    return pd.DataFrame(table).to_dict("list")
