@@ -23,8 +23,8 @@ format: $(VENV)/.installed-dev
 bench: export OMP_NUM_THREADS = 1
 bench: export OPENBLAS_NUM_THREADS = 1
 bench: $(VENV)/.installed-dev
-	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/resources.py
+	$(BIN)/python -m benchmarks.speed.ratios
+	$(BIN)/python -m benchmarks.speed.resources
 
 # The tests, with every library at the lowest version that pyproject.toml admits.
 test-oldest:

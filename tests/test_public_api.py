@@ -11,11 +11,11 @@ import re
 from pathlib import Path
 
 import uqframe as uq
-from uqframe import kernels, storage, testing
+from uqframe import kernels, storage, tables, testing
 from uqframe.cli import main
 from uqframe_plugins import imprecise
 
-MODULES = [uq, testing, kernels, storage, imprecise]
+MODULES = [uq, testing, kernels, storage, tables, imprecise]
 
 
 def signature(function):

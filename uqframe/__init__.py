@@ -1,89 +1,24 @@
 """How sure is my tree ensemble about this row, and why not?"""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from importlib import metadata
 
-from uqframe._catalog import Entry
-from uqframe._probability import shannon_entropy
-from uqframe.agents import BayesianAgent, LeviAgent, ProbabilisticAgent
-from uqframe.api import compose, quantify
-from uqframe.beliefs import Belief, Distribution, Mixture
-from uqframe.credal import CredalSet
-from uqframe.decorator import measure
-from uqframe.errors import (
-    PluginError,
-    PluginWarning,
-    UncertaintyWarning,
-    UnknownNameError,
-    UnsupportedModelError,
-)
-from uqframe.hooks import hookimpl
-from uqframe.interfaces import Agent, Context, Decomposition, Ensemble, EnsembleAdapter, Measure
-from uqframe.members import Members
-from uqframe.quantifier import Quantifier
-from uqframe.registry import Registry
+import lazy_loader
 
-if TYPE_CHECKING:
-    from uqframe.decisions import (
-        NoveltyDetector,
-        SelectiveClassifier,
-        plot_credal_set,
-        rejection_scorer,
-        score_sets,
-    )
-    from uqframe.evaluation import Comparison, RejectionCurve, compare, rejection_curve
+from uqframe import _format1
 
-__all__ = [
-    "Agent",
-    "BayesianAgent",
-    "Belief",
-    "Comparison",
-    "Context",
-    "CredalSet",
-    "Decomposition",
-    "Distribution",
-    "Ensemble",
-    "EnsembleAdapter",
-    "Entry",
-    "LeviAgent",
-    "Measure",
-    "Members",
-    "Mixture",
-    "NoveltyDetector",
-    "PluginError",
-    "PluginWarning",
-    "ProbabilisticAgent",
-    "Quantifier",
-    "Registry",
-    "RejectionCurve",
-    "SelectiveClassifier",
-    "UncertaintyWarning",
-    "UnknownNameError",
-    "UnsupportedModelError",
-    "compare",
-    "compose",
-    "hookimpl",
-    "measure",
-    "plot_credal_set",
-    "quantify",
-    "rejection_curve",
-    "rejection_scorer",
-    "score_sets",
-    "shannon_entropy",
-]
+# The public names are those in __init__.pyi. Each is imported at its first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__version__ = metadata.version(__name__)
 
-_EVALUATION = {"Comparison", "RejectionCurve", "compare", "rejection_curve"}
+STORED = {
+    "Believer": "_engine.plan:Believer",
+    "Catalog": "_plugins.catalog:Catalog",
+    "Checked": "_plugins.binding:Checked",
+    "Column": "_engine.plan:Column",
+    "Evidence": "members:Evidence",
+    "GivenMembers": "_plugins.binding:GivenMembers",
+    "MemberSource": "_engine.blocks:MemberSource",
+    "Plan": "_engine.plan:Plan",
+}
 
-
-def __getattr__(name: str) -> Any:
-    """Load at first use the parts that need pandas, scikit-learn or matplotlib."""
-    if name == "__version__":
-        return importlib.import_module("importlib.metadata").version(__name__)
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    package = "evaluation" if name in _EVALUATION else "decisions"
-    return getattr(importlib.import_module(f"{__name__}.{package}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+_format1.install()

@@ -1,18 +1,18 @@
-"""The three agents of Shaker and Hüllermeier."""
+"""The three agents of Shaker and Hüllermeier, and the Bayesian one for numbers."""
 
 from dataclasses import dataclass
 from numbers import Real
 
-from uqframe._likelihood import Likelihood, check_likelihood, posterior
-from uqframe.beliefs import Distribution, Mixture
+from uqframe.beliefs import Distribution, Mixture, NormalMixture
 from uqframe.credal import CredalSet
 from uqframe.credal._delta import DeltaSet
 from uqframe.interfaces import Agent
-from uqframe.members import Members
+from uqframe.members import Likelihood, Members, NumericMembers, check_likelihood
+from uqframe.storage import Versioned
 
 
 @dataclass(frozen=True)
-class ProbabilisticAgent(Agent):
+class ProbabilisticAgent(Agent, Versioned):
     """Believes the model's own probabilities."""
 
     produces = Distribution
@@ -22,7 +22,7 @@ class ProbabilisticAgent(Agent):
 
 
 @dataclass(frozen=True)
-class BayesianAgent(Agent):
+class BayesianAgent(Agent, Versioned):
     """Believes in each member by its weight.
 
     Parameters
@@ -35,17 +35,28 @@ class BayesianAgent(Agent):
 
     likelihood: Likelihood = "per-row"
     produces = Mixture
+    rests_on_disagreement = True
 
     def __post_init__(self) -> None:
         check_likelihood(self.likelihood)
 
     def believe(self, members: Members) -> Mixture:
-        weights = posterior(members.weights, members._evidence, self.likelihood)
-        return Mixture._of_checked(members.proba, weights)
+        return Mixture.of(members, self.likelihood)
 
 
 @dataclass(frozen=True)
-class LeviAgent(Agent):
+class NormalAgent(Agent, Versioned):
+    """Believes in each member of a regressor by its weight, as a normal distribution."""
+
+    produces = NormalMixture
+    rests_on_disagreement = True
+
+    def believe(self, members: NumericMembers) -> NormalMixture:
+        return NormalMixture(members.means, members.variances, members.weights)
+
+
+@dataclass(frozen=True)
+class LeviAgent(Agent, Versioned):
     """Believes every mixture whose prior is within a factor `delta` of uniform.
 
     Parameters
@@ -59,6 +70,7 @@ class LeviAgent(Agent):
     delta: float = 2.0
     likelihood: Likelihood = "per-row"
     produces = CredalSet
+    rests_on_disagreement = True
 
     def __post_init__(self) -> None:
         check_likelihood(self.likelihood)
@@ -71,4 +83,4 @@ class LeviAgent(Agent):
             )
 
     def believe(self, members: Members) -> CredalSet:
-        return DeltaSet(BayesianAgent(self.likelihood).believe(members), float(self.delta))
+        return DeltaSet(Mixture.of(members, self.likelihood), float(self.delta))

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from uqframe._planning import Adapters, Agents, Measures, resolve_all
-from uqframe._warn import warn
+from uqframe._plugins.choosing import Adapters, Agents, Measures, resolve_all
+from uqframe.errors import warn
 from uqframe.interfaces import Agent
-from uqframe.members import Members
+from uqframe.members import AnyMembers
 from uqframe.quantifier import Quantifier
-from uqframe.registry import Registry, or_default
+from uqframe.registry import Registry, catalog_of, or_default
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +29,7 @@ def compose(
 
     Parameters
     ----------
-    model : fitted classifier, or a list of them
+    model : fitted classifier or regressor, or a list of them
         It is never refitted or changed.
     measures : str, Measure, Decomposition, or a list of measures and their names
         A decomposition gives the columns total, aleatoric and epistemic. Anything else gives
@@ -66,8 +66,8 @@ def quantify(
 
     Parameters
     ----------
-    model : fitted classifier, list of them, or Members
-    X : frame, array, sparse matrix or Dask collection
+    model : fitted classifier or regressor, list of them, or Members
+    X : frame of any library, array, sparse matrix, Dask collection, dicts, or one dict or Series
         Left out when `model` is `Members`.
     measures, agent, adapter, data, n_jobs, registry
         As for `compose`.
@@ -80,7 +80,7 @@ def quantify(
         `prediction`, then the measures, under the index of `X`. ``attrs["notes"]`` lists what is
         estimated or heuristic.
     """
-    if isinstance(model, Members):
+    if isinstance(model, AnyMembers):
         if X is not None:
             raise TypeError("Members need no X. Choose measures by keyword: measures='levi'.")
         X = model
@@ -90,11 +90,11 @@ def quantify(
             "probabilities, use quantify(Members(proba))."
         )
     registry = or_default(registry)
-    agents = resolve_all(registry._catalog, agent, "agent", Agent)
+    agents = resolve_all(catalog_of(registry), agent, "agent", Agent)
     quantifier = registry.compose(
         model, measures, agent=agents, adapter=adapter, data=data, n_jobs=n_jobs
     )
-    if agents and not any(b.agent is a for b in quantifier._plan.believers for a in agents):
+    if agents and not any(used is given for used in quantifier.agents for given in agents):
         warn(
             f"agent={agent!r} has no effect: none of the measures in {measures!r} reads its "
             "belief. Choose measures that do, such as 'levi' for a credal set."

@@ -1,13 +1,16 @@
 """What an agent believes about a block of rows. Credal sets are in `uqframe.credal`."""
 
+import functools
 from collections.abc import Callable, Hashable
-from typing import Self, TypeVar, cast
+from typing import ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uqframe._arrays import Array, read_only
-from uqframe._probability import as_probabilities, as_weights, weighted_mean
+from uqframe._math.arrays import Array, read_only
+from uqframe._math.probability import as_moments, as_probabilities, as_weights, weighted_mean
+from uqframe.errors import NoAleatoricPartError
+from uqframe.members import Likelihood, Members
 
 Value = TypeVar("Value")
 
@@ -17,26 +20,40 @@ class Belief:
 
     Attributes
     ----------
-    mean : array of shape (rows, classes)
-        The one distribution that sums the belief up.
+    mean : array of shape (rows, classes), or (rows,) if `numeric`
+        The one distribution, or number, that sums the belief up.
+    numeric : bool
+        The belief is about a number, and is made of `NumericMembers`.
     """
 
     mean: Array
+    numeric: ClassVar[bool] = False
+
+    @functools.cached_property
+    def classes(self) -> Array | None:
+        """The model's labels, or None if `numeric`. They are filled in for every agent."""
+        return None if self.numeric else np.arange(self.mean.shape[1])
+
+    @functools.cached_property
+    def prediction(self) -> Array:
+        """The model's own answer for each row. It is filled in for every agent."""
+        return self.mean if self.classes is None else self.classes[self.mean.argmax(axis=1)]
 
     def note(self, text: str) -> None:
         """Say, in the result's ``attrs["notes"]``, that a value is an estimate or a heuristic."""
-        self._notes[text] = None
+        notes_of(self)[text] = None
 
-    # State lives in __dict__, so that a subclass can be a frozen dataclass with no call to super.
-    @property
-    def _notes(self) -> dict[str, None]:
-        return cast(dict[str, None], self.__dict__.setdefault("_noted", {}))
 
-    def _once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        known = self.__dict__.setdefault("_known", {})
-        if key not in known:
-            known[key] = compute()
-        return cast(Value, known[key])
+# State lives in __dict__, so that a subclass can be a frozen dataclass with no call to super.
+def notes_of(belief: Belief) -> dict[str, None]:
+    return cast(dict[str, None], vars(belief).setdefault("_noted", {}))
+
+
+def once(belief: Belief, key: Hashable, compute: Callable[[], Value]) -> Value:
+    known = vars(belief).setdefault("_known", {})
+    if key not in known:
+        known[key] = compute()
+    return cast(Value, known[key])
 
 
 class Distribution(Belief):
@@ -52,7 +69,21 @@ class Distribution(Belief):
         self.proba = self.mean = as_probabilities(proba, "proba", ("rows", "classes"))
 
 
-class Mixture(Belief):
+class _OfMembers(Belief):
+    weights: Array
+
+    def average(self, values: ArrayLike) -> Array:
+        """The weighted mean over members of a (rows, members) or (rows, members, n) array."""
+        values = np.asarray(values)
+        if values.shape[:2] != self.weights.shape or values.ndim > 3:
+            raise ValueError(
+                f"average takes an array that starts with (rows, members) = {self.weights.shape} "
+                f"and has at most one more axis; got {values.shape}."
+            )
+        return weighted_mean(values, self.weights)
+
+
+class Mixture(_OfMembers):
     """Weighted members: a distribution over distributions.
 
     Parameters
@@ -66,23 +97,46 @@ class Mixture(Belief):
         proba = as_probabilities(proba, "proba", ("rows", "members", "classes"))
         self._hold(proba, as_weights(weights, *proba.shape[:2]))
 
-    def average(self, values: ArrayLike) -> Array:
-        """The weighted mean over members of a (rows, members) or (rows, members, n) array."""
-        values = np.asarray(values)
-        if values.shape[:2] != self.weights.shape or values.ndim > 3:
-            raise ValueError(
-                f"average takes an array that starts with (rows, members) = {self.weights.shape} "
-                f"and has at most one more axis; got {values.shape}."
-            )
-        return weighted_mean(values, self.weights)
-
     @classmethod
-    def _of_checked(cls, proba: Array, weights: Array) -> Self:
+    def of(cls, members: Members, likelihood: Likelihood = "per-row") -> Self:
+        """The members under their `posterior`, without checking them a second time."""
         mixture = cls.__new__(cls)
-        mixture._hold(proba, weights)
+        cls._hold(mixture, members.proba, members.posterior(likelihood))
         return mixture
 
     def _hold(self, proba: Array, weights: Array) -> None:
         self.proba = proba
         self.weights = np.broadcast_to(weights, proba.shape[:2])
         self.mean = read_only(self.average(proba))
+
+
+class NormalMixture(_OfMembers):
+    """Weighted members, each a normal distribution of the target.
+
+    Parameters
+    ----------
+    means : array of shape (rows, members)
+    variances : array of shape (rows, members), optional
+        If they are not given, reading them raises `UnsupportedModelError`.
+    weights : array of shape (members,) or (rows, members), optional
+        As for `Mixture`.
+    """
+
+    numeric = True
+
+    def __init__(
+        self, means: ArrayLike, variances: ArrayLike | None = None, weights: ArrayLike | None = None
+    ) -> None:
+        self.means, self._variances = as_moments(means, variances)
+        self.weights = np.broadcast_to(as_weights(weights, *self.means.shape), self.means.shape)
+        self.mean = read_only(self.average(self.means))
+
+    @property
+    def variances(self) -> Array:
+        """The noise that each member expects, of shape (rows, members)."""
+        if self._variances is None:
+            raise NoAleatoricPartError(
+                "This model alone does not tell how noisy its target is, so it has no aleatoric "
+                "or total variance, only 'epistemic_variance'."
+            )
+        return self._variances

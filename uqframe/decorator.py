@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from numpy.typing import ArrayLike
 
 from uqframe.beliefs import Belief
 from uqframe.interfaces import Measure
+from uqframe.storage import by_tag
 
 
 def measure(*, reads: type[Belief]) -> Callable[[Callable[[Any], ArrayLike]], Measure]:
@@ -16,7 +17,7 @@ def measure(*, reads: type[Belief]) -> Callable[[Callable[[Any], ArrayLike]], Me
     Parameters
     ----------
     reads : type
-        `Distribution`, `Mixture`, `CredalSet`, or another subclass of `Belief`.
+        `Distribution`, `Mixture`, `CredalSet`, `NormalMixture`, or another subclass of `Belief`.
     """
     if not (isinstance(reads, type) and issubclass(reads, Belief)):
         raise TypeError(
@@ -42,6 +43,8 @@ class FunctionMeasure(Measure):
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         if getattr(sys.modules.get(self.__module__), self.name, None) is self:
+            if (tag := by_tag(self, self.name)) is not self:
+                return cast(tuple[Any, ...], tag.__reduce__())
             if not _travels_by_value(self.__module__):
                 return str(self.name)
             # This measure has taken its name; tell pickle where it now lives.

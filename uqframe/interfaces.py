@@ -10,10 +10,12 @@ from typing import Any, ClassVar, NoReturn, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uqframe._arrays import Array, read_only
-from uqframe.beliefs import Belief
+from uqframe._math.arrays import Array, read_only
+from uqframe.beliefs import Belief, once
 from uqframe.errors import PluginError, UnsupportedModelError
-from uqframe.members import Members
+from uqframe.members import AnyMembers
+from uqframe.storage import Versioned
+from uqframe.tables import Schema
 
 
 class Ensemble(ABC):
@@ -24,7 +26,10 @@ class Ensemble(ABC):
 
     Attributes
     ----------
-    classes : array of shape (classes,)
+    classes : array of shape (classes,), or None
+        None for a regressor, whose `members` are `NumericMembers`.
+    schema : Schema or None
+        The model's columns. Pass the rows through its `conform`, and any container will do.
     notes : tuple of str
         What a member is, where that is a heuristic. It goes into every result's notes.
     point_only : bool
@@ -33,16 +38,36 @@ class Ensemble(ABC):
     max_members : int or None
         Set this only if members differ from row to row, to the most that a row can have. Such
         members take no likelihood.
+    out_of_sample : bool
+        The members were fitted to the model's errors on rows that it had not seen, as a second
+        opinion's are. Their split is more than disagreement, and they take no ``data=``.
     """
 
-    classes: Array
+    classes: Any
+    schema: Schema | None = None
     notes: tuple[str, ...] = ()
     point_only: bool = False
     max_members: int | None = None
+    out_of_sample: bool = False
 
     @abstractmethod
-    def members(self, X: Any) -> Members:
+    def members(self, X: Any) -> AnyMembers:
         """The members on a block of one or more rows, sliced from the caller's own `X`."""
+
+    def own_output(self, X: Any) -> Array:
+        """The model's own probabilities or numbers, by its own code. NaN marks no answer.
+
+        The members' `point` is held against it, on the first rows of each kind of container.
+        """
+        self._decline("its own output")
+
+    def slower_route(self) -> "Ensemble":
+        """The same members by more of the model's own code, for when that check fails."""
+        self._decline("another way to read it")
+
+    def plain_output(self, X: Any) -> Array:
+        """Where `point` rests on more than the model inside: that model's output alone."""
+        self._decline("a plainer output")
 
     def tree_outputs(self, X: Any) -> tuple[Array, Array]:
         """Outputs (rows, trees or rounds, margins) and the intercept that completes their sum."""
@@ -97,13 +122,17 @@ class Agent(ABC):
     Attributes
     ----------
     produces : type
-        The type of belief that `believe` returns.
+        The type of belief that `believe` returns. If it is `numeric`, so are the members.
+    rests_on_disagreement : bool
+        The belief has no epistemic uncertainty but the members' disagreement. Results then say
+        so, and warn if the members never disagree.
     """
 
     produces: ClassVar[type[Belief]]
+    rests_on_disagreement: ClassVar[bool] = False
 
     @abstractmethod
-    def believe(self, members: Members) -> Belief:
+    def believe(self, members: Any) -> Belief:
         """The belief about one block of rows."""
 
 
@@ -137,7 +166,7 @@ class Measure(ABC):
                 f"not a {type(belief).__name__}."
             )
         # Holding on to self keeps its id from being used again.
-        return belief._once(self._key(), lambda: (self._checked(belief), self))[0]
+        return once(belief, self._key(), lambda: (self._checked(belief), self))[0]
 
     def _key(self) -> Hashable:
         try:
@@ -163,9 +192,13 @@ class Measure(ABC):
 
 
 @dataclass(frozen=True)
-class Decomposition:
-    """Three measures, or their names, that split uncertainty. None stands for zero."""
+class Decomposition(Versioned):
+    """Three measures, or their names, that split uncertainty. None stands for zero.
+
+    `for_numbers` takes its place when the model is a regressor.
+    """
 
     total: str | Measure
     aleatoric: str | Measure | None
     epistemic: str | Measure | None
+    for_numbers: "Decomposition | None" = None

@@ -1,25 +1,72 @@
 """What every member of an ensemble says about every row."""
 
-import copy
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uqframe._arrays import Array, read_only
-from uqframe._probability import as_probabilities, as_weights, weighted_mean
+from uqframe._math.arrays import Array, normalised, read_only
+from uqframe._math.probability import as_moments, as_probabilities, as_weights, weighted_mean
+from uqframe.storage import Versioned
+
+Likelihood: TypeAlias = Literal["per-row", "joint"]
+
+# A likelihood that underflows must not turn a present member into an absent one.
+_SMALLEST_WEIGHT = 1e-150
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Evidence(Versioned):
     """How well each member predicted the labelled rows given as ``data=``."""
 
     log_likelihood: Array  # (members,), summed over the rows
     rows: int
 
 
-class Members:
+class _Weighted(Versioned):
+    """What members share, whether they predict classes or numbers."""
+
+    weights: Array
+    prediction: Array
+    _by_row: ClassVar[tuple[str, ...]]
+    _evidence: Evidence | None = None
+
+    def posterior(self, likelihood: Likelihood = "per-row") -> Array:
+        """`weights`, times the members' likelihood on the rows given as ``data=``, if any.
+
+        "per-row" takes the geometric mean of the probabilities that a member gives those rows'
+        labels, and "joint" their product.
+        """
+        check_likelihood(likelihood)
+        evidence, prior = self._evidence, self.weights
+        if evidence is None:
+            return prior
+        log_likelihood = evidence.log_likelihood / (evidence.rows if likelihood == "per-row" else 1)
+        with np.errstate(divide="ignore"):
+            log_weights = np.log(prior) + log_likelihood
+        weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
+        return read_only(normalised(np.where(prior > 0, np.maximum(weights, _SMALLEST_WEIGHT), 0)))
+
+    def __len__(self) -> int:
+        return len(self.prediction)
+
+    def __getitem__(self, rows: slice) -> Self:
+        """The same members on a slice of the rows."""
+        if not isinstance(rows, slice):
+            raise TypeError("Members takes a slice of rows, such as members[3:4].")
+        names = self._by_row + ("weights",) * (self.weights.ndim == 2)
+        arrays = {name: getattr(self, name) for name in names}
+        return replaced(self, **{name: a[rows] for name, a in arrays.items() if a is not None})
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return {  # pickle forgets that an array is read-only
+            name: read_only(value) if isinstance(value, np.ndarray) else value
+            for name, value in state.items()
+        }
+
+
+class Members(_Weighted):
     """The class probabilities of an ensemble's members.
 
     Parameters
@@ -35,6 +82,8 @@ class Members:
     classes : array of shape (classes,), optional
         The labels; by default 0, 1, 2 and so on.
     """
+
+    _by_row = ("proba", "point", "prediction")
 
     def __init__(
         self,
@@ -65,45 +114,79 @@ class Members:
             prediction = self.classes[self.point.argmax(axis=1)]
         self.prediction = _shaped(prediction, "prediction", (rows,))
         self._named_classes = classes is not None
-        self._evidence: Evidence | None = None
-
-    def __len__(self) -> int:
-        return len(self.proba)
-
-    def __getitem__(self, rows: slice) -> Self:
-        """The same members on a slice of the rows."""
-        if not isinstance(rows, slice):
-            raise TypeError("Members takes a slice of rows, such as members[3:4].")
-        part = copy.copy(self)
-        part.proba = self.proba[rows]
-        part.point = self.point[rows]
-        part.prediction = self.prediction[rows]
-        if self.weights.ndim == 2:
-            part.weights = self.weights[rows]
-        return part
-
-    def __setstate__(self, state: dict[str, object]) -> None:
-        for name, value in state.items():  # pickle forgets that an array is read-only
-            setattr(self, name, read_only(value) if isinstance(value, np.ndarray) else value)
 
     def __repr__(self) -> str:
         rows, members, classes = self.proba.shape
         return f"Members({rows=}, {members=}, {classes=})"
 
-    def _labelled(self, classes: Array) -> Self:
-        """Members that were built without `classes`, under their ensemble's labels."""
-        labelled = copy.copy(self)
-        labelled.classes = classes
-        if not self._named_prediction:
-            labelled.prediction = classes[self.prediction]
-        return labelled
 
-    def _given(self, evidence: Evidence | None) -> Self:
-        if evidence is None:
-            return self
-        informed = copy.copy(self)
-        informed._evidence = evidence
-        return informed
+class NumericMembers(_Weighted):
+    """The numbers that an ensemble's members predict.
+
+    Parameters
+    ----------
+    means : array of shape (rows, members)
+    variances : array of shape (rows, members), optional
+        The noise that each member expects around its mean. Leave it out if it is not known: a
+        0 would claim that there is none.
+    weights : array of shape (members,) or (rows, members), optional
+        As for `Members`.
+    prediction : array of shape (rows,), optional
+        The model's own; by default the members' weighted mean. Also available as `point`.
+    """
+
+    _by_row = ("means", "variances", "point", "prediction")
+
+    def __init__(
+        self,
+        means: ArrayLike,
+        variances: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        *,
+        prediction: ArrayLike | None = None,
+    ) -> None:
+        self.means, self.variances = as_moments(means, variances)
+        self.weights = as_weights(weights, *self.means.shape)
+        self.classes = None
+        if prediction is None:
+            prediction = weighted_mean(self.means, self.weights)
+        prediction = _shaped(np.asarray(prediction, np.float64), "prediction", (len(self.means),))
+        if not np.isfinite(prediction).all():
+            raise ValueError("prediction holds NaN or infinity. It must be finite.")
+        self.point = self.prediction = prediction
+
+    def __repr__(self) -> str:
+        rows, members = self.means.shape
+        return f"NumericMembers({rows=}, {members=})"
+
+
+AnyMembers: TypeAlias = Members | NumericMembers
+Some = TypeVar("Some", bound=_Weighted)
+
+
+def check_likelihood(likelihood: object) -> None:
+    if likelihood not in get_args(Likelihood):
+        raise ValueError(f"likelihood must be 'per-row' or 'joint'; got {likelihood!r}.")
+
+
+def replaced(members: Some, **attributes: Any) -> Some:
+    """A shallow copy with other attributes, which are not checked again."""
+    twin = object.__new__(type(members))
+    vars(twin).update(vars(members), **attributes)
+    return twin
+
+
+def informed(members: Some, evidence: Evidence | None) -> Some:
+    return members if evidence is None else replaced(members, _evidence=evidence)
+
+
+def labelled(members: Members, classes: Array) -> Members | None:
+    """Members that were built without `classes`, under these; None if they have their own."""
+    given = vars(members)
+    if given["_named_classes"]:
+        return None
+    prediction = members.prediction if given["_named_prediction"] else classes[members.prediction]
+    return replaced(members, classes=classes, prediction=prediction)
 
 
 def _shaped(values: ArrayLike, name: str, shape: tuple[int, ...]) -> Array:
@@ -111,5 +194,7 @@ def _shaped(values: ArrayLike, name: str, shape: tuple[int, ...]) -> Array:
     if array.dtype.kind == "U" and isinstance(values, list) and array.tolist() != values:
         array = np.asarray(values, dtype=object)  # numpy has turned numbers among text into text
     if array.shape != shape:
-        raise ValueError(f"{name} must have the shape {shape} to match proba; got {array.shape}.")
+        raise ValueError(
+            f"{name} must have the shape {shape} to match the members; got {array.shape}."
+        )
     return read_only(array)

@@ -4,18 +4,27 @@ import functools
 from collections.abc import Callable
 from typing import Any, Self, cast
 
-from uqframe import _loading
-from uqframe._binding import Binder, GivenMembers
-from uqframe._catalog import KINDS, Catalog, Entry, configured
-from uqframe._planning import Adapters, Agents, Measures, make_plan, resolve_all
-from uqframe._warn import warn
-from uqframe.errors import PluginError, PluginWarning
-from uqframe.interfaces import Agent, Decomposition, Ensemble, EnsembleAdapter, Measure
-from uqframe.members import Members
+from uqframe._engine.blocks import MemberSource
+from uqframe._engine.notes import cure_for
+from uqframe._plugins import loading
+from uqframe._plugins.binding import Binder, GivenMembers
+from uqframe._plugins.catalog import KINDS, Catalog, Entry, configured
+from uqframe._plugins.choosing import (
+    Adapters,
+    Agents,
+    Measures,
+    make_plan,
+    resolve_all,
+    wanted_measures,
+)
+from uqframe.errors import PluginError, PluginWarning, warn
+from uqframe.interfaces import Agent, Decomposition, EnsembleAdapter, Measure
+from uqframe.members import AnyMembers
 from uqframe.quantifier import Quantifier
+from uqframe.storage import Versioned
 
 
-class Registry:
+class Registry(Versioned):
     """Adapters, agents, measures, decompositions and models, by name.
 
     ``Registry()`` is empty; `discover` fills one from the installed plugins. Every item also
@@ -35,14 +44,7 @@ class Registry:
         ``UQFRAME_BUILTINS_ONLY=1`` to leave out all but the built-in ones.
         """
         registry = cls()
-        for point in _loading.installed_plugins():
-            try:
-                registry._check_unused(point.name)
-                entries = _loading.read_plugin(point.load(), point.name, _loading.is_builtin(point))
-            except (Exception, SystemExit) as error:
-                registry._report(point.name, f"failed to load ({_explained(error)}).")
-            else:
-                registry._add(point.name, entries)
+        cls._load_installed(registry)
         return registry
 
     def register(self, plugin: object, name: str | None = None) -> None:
@@ -50,7 +52,7 @@ class Registry:
         name = name or getattr(plugin, "__name__", type(plugin).__name__)
         try:
             self._check_unused(name)
-            entries = _loading.read_plugin(plugin, name, builtin=False)
+            entries = loading.read_plugin(plugin, name, builtin=False)
         except Exception as error:
             raise PluginError(f"Plugin {name!r} failed to load ({_explained(error)}).") from error
         self._add(name, entries)
@@ -97,38 +99,22 @@ class Registry:
         n_jobs: int | None = None,
     ) -> Quantifier:
         """`uqframe.compose`, with this registry's items."""
-        quantifier, adapter_ignored = self._compose(
-            model, measures, agent=agent, adapter=adapter, data=data, n_jobs=n_jobs
+        quantifier, adapter_ignored = assemble(
+            self._catalog, model, measures, agent=agent, adapter=adapter, data=data, n_jobs=n_jobs
         )
         if adapter_ignored:
             warn(f"adapter={adapter!r} has no effect: it accepts no part of this model.")
         return quantifier
 
-    def _compose(
-        self,
-        model: Any,
-        measures: Measures,
-        *,
-        agent: Agents = None,
-        adapter: Adapters = None,
-        data: tuple[Any, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> tuple[Quantifier, bool]:
-        """Also says whether `adapter` went unused, which is no mistake among several models."""
-        catalog = self._catalog
-        plan = make_plan(catalog, measures, resolve_all(catalog, agent, "agent", Agent))
-        binder = Binder(catalog, resolve_all(catalog, adapter, "adapter", EnsembleAdapter))
-        ensemble: Ensemble
-        if isinstance(model, Members):
-            if data is not None:
-                raise ValueError("data= needs a model. With Members, give them weights instead.")
-            ensemble, source = GivenMembers(model.classes), "Members"
-        else:
-            ensemble = binder.bind(model)
-            source = catalog.describe(binder.used[0])
-        overrode = any(used is given for used in binder.used for given in binder.overrides)
-        quantifier = Quantifier(ensemble, source, plan, data, n_jobs)
-        return quantifier, bool(binder.overrides) and not overrode
+    def _load_installed(self) -> None:
+        for point in loading.installed_plugins():
+            try:
+                self._check_unused(point.name)
+                entries = loading.read_plugin(point.load(), point.name, loading.is_builtin(point))
+            except (Exception, SystemExit) as error:
+                self._report(point.name, f"failed to load ({_explained(error)}).")
+            else:
+                self._add(point.name, entries)
 
     def _check_unused(self, plugin: str) -> None:
         if plugin in self._plugins:
@@ -152,10 +138,41 @@ class Registry:
         warn(f"Plugin {plugin!r} {fault}", PluginWarning)
 
 
+def assemble(
+    catalog: Catalog,
+    model: Any,
+    measures: Measures,
+    *,
+    agent: Agents = None,
+    adapter: Adapters = None,
+    data: tuple[Any, Any] | None = None,
+    n_jobs: int | None = None,
+) -> tuple[Quantifier, bool]:
+    """A Quantifier, and whether `adapter` went unused, which is no mistake among several models."""
+    wanted_measures(catalog, measures, numeric=False)  # a wrong name is refused before slow work
+    agents = resolve_all(catalog, agent, "agent", Agent)
+    binder = Binder(catalog, resolve_all(catalog, adapter, "adapter", EnsembleAdapter))
+    if isinstance(model, AnyMembers):
+        if data is not None:
+            raise ValueError("data= needs a model. With Members, give them weights instead.")
+        source, cure = MemberSource(GivenMembers(model.classes), "Members"), ""
+    else:
+        source, cure = binder.source(model), cure_for(model)
+    plan = make_plan(catalog, measures, agents, numeric=source.ensemble.classes is None)
+    overrode = any(used is given for used in binder.used for given in binder.overrides)
+    return Quantifier(source, plan, data, n_jobs, cure), bool(binder.overrides) and not overrode
+
+
+def catalog_of(registry: Registry | None) -> Catalog:
+    """The names of the given registry, or else of the installed plugins."""
+    registry = or_default(registry)
+    return Catalog(registry.entries(), registry.problems)
+
+
 def or_default(registry: Registry | None) -> Registry:
     """The given registry, or else the installed plugins, discovered at first use."""
     if registry is None:
-        return _discovered(_loading.builtins_only())
+        return _discovered(loading.builtins_only())
     if not isinstance(registry, Registry):
         raise TypeError(f"registry must be a Registry; got a {type(registry).__name__}.")
     return registry

@@ -1,1 +1,9 @@
 """The built-in plugins. They reach the core by the same route as anyone else's."""
+
+import uqframe  # noqa: F401  (it keeps alive the module paths that old files name)
+
+STORED = {
+    "FlatTrees": "_trees.flat:FlatTrees",
+    "OwnRule": "_shared.forwarding:OwnRule",
+    "Snapshot": "_shared.foreign:Snapshot",
+}

@@ -1,4 +1,4 @@
-"""Registers the core's three agents as the defaults for their types of belief."""
+"""Registers the core's agents. The first for each type of belief is its default."""
 
 import uqframe as uq
 
@@ -9,4 +9,5 @@ def uqframe_agents() -> dict[str, uq.Agent]:
         "probabilistic": uq.ProbabilisticAgent(),
         "bayes": uq.BayesianAgent(),
         "levi": uq.LeviAgent(),
+        "normal": uq.NormalAgent(),
     }

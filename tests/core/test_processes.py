@@ -36,8 +36,8 @@ print([name for name in {HEAVY} if name in sys.modules])
 def test_kernels_run_where_no_cache_can_be_written():
     source = """
 import uqframe as uq
-from uqframe import _sums
-print(uq.shannon_entropy([0.25] * 4), _sums.entropies.stats.cache_path)
+from uqframe._math import sums
+print(uq.shannon_entropy([0.25] * 4), sums.entropies.stats.cache_path)
 """
     # File modes do not stop root, so take away the places where numba looks.
     setup = "import numba.core.caching as c; c.CacheImpl._locator_classes[:] = []\n"

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import sparse, stats
 
-from uqframe.decisions._hashing import hash_rows
+from uqframe.tables._hashing import hash_rows
 
 NUMBERS = np.array([[0, 1, 2], [3, 0, 0], [0, 0, 0], [2, 1, 0]])
 MIXED = [["clerk", 1.5, True], [None, np.nan, False], ["é", -0.0, True]]

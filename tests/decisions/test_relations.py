@@ -7,8 +7,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import uqframe as uq
-from uqframe.decisions import _boxes
-from uqframe.decisions._relations import Relations
+from uqframe.novelty import _boxes
+from uqframe.novelty._relations import Relations
 
 
 def people(seed, rows=1000):

@@ -11,8 +11,8 @@ import pandas as pd
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 
-from uqframe._arrays import Array
-from uqframe._threads import thread_count
+from uqframe._engine.threads import thread_count
+from uqframe._math.arrays import Array
 from uqframe.agents import LeviAgent
 from uqframe.cli.labelled import load_labelled
 from uqframe.cli.models import TableModel, table_registry
@@ -20,6 +20,7 @@ from uqframe.cli.options import ReadOptions
 from uqframe.cli.terminal import plain, progress
 from uqframe.evaluation import Comparison, compare
 from uqframe.evaluation._contenders import choose_contenders
+from uqframe.registry import catalog_of
 
 Datasets: TypeAlias = dict[str, tuple[pd.DataFrame, Array]]
 
@@ -52,7 +53,7 @@ class Experiment:
             "registry": registry,
         }
         if measures:
-            choose_contenders(registry._catalog, measures)
+            choose_contenders(catalog_of(registry), measures)
         if paper:
             if "rf" not in estimators:
                 raise ValueError("--paper is a setting of the model rf. Add --model rf.")

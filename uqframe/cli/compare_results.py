@@ -58,7 +58,7 @@ def print_results(comparison: Comparison) -> None:
     screen = console()
     if not screen.is_terminal:
         screen.width = _PIPE_WIDTH
-    studies = comparison._studies
+    studies = comparison._studies  # noqa: SLF001
     tables = [(study.dataset, study.table) for study in studies]
     if len(studies) > 1:
         tables.append((f"average over {len(studies)} data sets", averaged(studies)))

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 from uqframe.cli.options import ReadOptions
 from uqframe.cli.reading import open_table
 from uqframe.cli.reading.features import FeatureReader, Survey

@@ -16,13 +16,15 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import get_tags
 
-from uqframe._arrays import Array
-from uqframe._loading import read_plugin
-from uqframe.evaluation._cloning import unfitted_copy
+from uqframe._math.arrays import Array
+from uqframe._plugins.loading import read_plugin
+from uqframe._refit import unfitted_copy
+from uqframe.forwarding import ForwardingEnsemble
 from uqframe.hooks import hookimpl
 from uqframe.interfaces import Context, Ensemble, EnsembleAdapter
-from uqframe.members import Members
+from uqframe.members import Members, replaced
 from uqframe.registry import Registry
+from uqframe.tables import Schema
 
 _MOST_ONE_HOT = 32  # categories; a column with more stays one column, of codes
 
@@ -64,7 +66,7 @@ class TableModel(ClassifierMixin, BaseEstimator):
 def table_registry() -> Registry:
     """The installed plugins, and the adapter for `TableModel`."""
     registry = Registry.discover()
-    registry._add("command-line", read_plugin(_Plugin(), "command-line", builtin=True))
+    registry._add("command-line", read_plugin(_Plugin(), "command-line", builtin=True))  # noqa: SLF001
     return registry
 
 
@@ -94,29 +96,20 @@ def _encoder(X: pd.DataFrame, takes_gaps: bool) -> ColumnTransformer | None:
     ).fit(X)
 
 
-class _TableEnsemble(Ensemble):
+class _TableEnsemble(ForwardingEnsemble):
     def __init__(self, model: TableModel, inner: Ensemble) -> None:
-        self.model, self.inner = model, inner
-        self.classes = model.classes_
-        self.notes = inner.notes
-        self.point_only = inner.point_only
-        self.max_members = inner.max_members
+        super().__init__(inner)
+        self.model, self.classes = model, model.classes_
+        self.schema = Schema(model.n_features_in_, tuple(model.feature_names_in_))
+
+    def inner_rows(self, X: Any) -> Any:
+        return self.model.encode(X)
 
     def members(self, X: Any) -> Members:
-        members = self.inner.members(self.model.encode(X))
-        return Members(
-            members.proba,
-            members.weights,
-            point=members.point,
-            prediction=self.model.decode(members.prediction),
-            classes=self.classes,
-        )
-
-    def leaves(self, X: Any) -> Array:
-        return self.inner.leaves(self.model.encode(X))
-
-    def parents(self) -> list[Array]:
-        return self.inner.parents()
+        members = super().members(X)
+        assert isinstance(members, Members)
+        labels = self.model.decode(members.prediction)
+        return replaced(members, prediction=labels, classes=self.classes)
 
     def features(self, X: Any) -> Any:
         if self.model.encoder_ is None:

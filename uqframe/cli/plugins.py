@@ -8,12 +8,12 @@ import warnings
 
 import click
 
-from uqframe._catalog import KINDS, Entry
-from uqframe._loading import BUILTINS_ONLY, builtins_only, installed_plugins
+from uqframe._plugins.catalog import KINDS, Entry
+from uqframe._plugins.loading import BUILTINS_ONLY, builtins_only, installed_plugins
 from uqframe.cli.terminal import plain, say
 from uqframe.errors import PluginWarning
 from uqframe.interfaces import Decomposition
-from uqframe.registry import Registry
+from uqframe.registry import Registry, catalog_of
 
 
 @click.command()
@@ -46,7 +46,7 @@ def plugins() -> None:
 
 def _name(registry: Registry, entry: Entry) -> str:
     """The shortest name that means this item."""
-    rivals = [other for other in registry._catalog.rivals(entry) if other is not entry]
+    rivals = [other for other in catalog_of(registry).rivals(entry) if other is not entry]
     return entry.qualified_name if rivals and not entry.builtin else entry.name
 
 

@@ -3,3 +3,7 @@
 from uqframe.credal._set import CredalSet
 
 __all__ = ["CredalSet"]
+
+STORED = {
+    "DeltaSet": "_delta:DeltaSet",
+}

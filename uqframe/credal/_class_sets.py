@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from uqframe._arrays import ROUNDING, Array
+from uqframe._math.arrays import ROUNDING, Array
 from uqframe.credal._oracle import Oracle
 
 Rule: TypeAlias = Literal["maximality", "interval-dominance"]

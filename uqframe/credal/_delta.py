@@ -6,14 +6,15 @@ import math
 
 import numpy as np
 
-from uqframe._arrays import Array, for_kernel, read_only, weight_rows
+from uqframe._math.arrays import Array, for_kernel, read_only, weight_rows
 from uqframe.beliefs import Mixture
 from uqframe.credal._set import CredalSet
+from uqframe.storage import Versioned
 
 MOST_VERTICES = 4096
 
 
-class DeltaSet(CredalSet):
+class DeltaSet(CredalSet, Versioned):
     """Each present member's prior lies in [1/(δM), δ/M], and is multiplied by its weight.
 
     At a vertex, t = M/(δ+1) members' priors are at the top of that range and the rest at the

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 from uqframe.kernels import kernel, reduction
 
 # Probabilities (rows, classes, members), weights (rows, members), and for each row the number of

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 
 EXACT_BY_DEFAULT = 10
 EXACT_LIMIT = 20

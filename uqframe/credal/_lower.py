@@ -12,8 +12,8 @@ import functools
 
 import numpy as np
 
-from uqframe._arrays import Array
-from uqframe._probability import shannon_entropy
+from uqframe._math.arrays import Array
+from uqframe._math.probability import shannon_entropy
 from uqframe.credal._oracle import Oracle
 
 _PUSHED_UP, _PUSHED_DOWN = 16, 6  # of the likeliest classes

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 from uqframe.kernels import kernel
 
 

@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uqframe._arrays import ROUNDING, Array, read_only
-from uqframe._probability import as_probabilities, shannon_entropy
-from uqframe.beliefs import Belief
+from uqframe._math.arrays import ROUNDING, Array, read_only
+from uqframe._math.probability import as_probabilities, shannon_entropy
+from uqframe.beliefs import Belief, once
 from uqframe.credal import _class_sets, _hartley, _lower, _upper
 from uqframe.errors import PluginError
 
@@ -33,15 +33,15 @@ class CredalSet(Belief, ABC):
 
     def bounds(self) -> tuple[Array, Array]:
         """The lower and the upper probability of each class, each of shape (rows, classes)."""
-        return self._once("bounds", self._solve_bounds)
+        return once(self, "bounds", self._solve_bounds)
 
     def upper_entropy(self) -> Array:
         """The largest entropy in the set, in bits, certified to 1e-7."""
-        return self._once("upper_entropy", lambda: read_only(self._solve_upper_entropy()))
+        return once(self, "upper_entropy", lambda: read_only(self._solve_upper_entropy()))
 
     def lower_entropy(self) -> Array:
         """The smallest entropy in the set, in bits. A note says when it is not exact."""
-        return self._once("lower_entropy", lambda: read_only(self._solve_lower_entropy()))
+        return once(self, "lower_entropy", lambda: read_only(self._solve_lower_entropy()))
 
     def hartley(self, *, exact: bool = False) -> Array:
         """The generalized Hartley measure, in bits.
@@ -52,7 +52,7 @@ class CredalSet(Belief, ABC):
             Use every subset of classes above 10 classes too, where the default is a fixed sample
             of them. That is refused above 20 classes.
         """
-        return self._once(("hartley", exact), lambda: read_only(self._solve_hartley(exact)))
+        return once(self, ("hartley", exact), lambda: read_only(self._solve_hartley(exact)))
 
     def class_set(self, rule: _class_sets.Rule = "maximality") -> Array:
         """Which classes no other dominates, as Booleans of shape (rows, classes)."""

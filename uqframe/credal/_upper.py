@@ -6,7 +6,7 @@ point to the plane's best vertex is thus a certificate of how much entropy is le
 
 import numpy as np
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 from uqframe.credal._oracle import Oracle
 
 TOLERANCE = 1e-7  # bits

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 from uqframe.kernels import kernel
 
 _NEWTON_STEPS = 30

@@ -1,5 +1,6 @@
 """The gate, which decides the rows that a model is sure of and sends the rest to a person."""
 
+import copy
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -9,21 +10,22 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from uqframe._arrays import Array
-from uqframe._planning import Adapters, Agents
-from uqframe._rows import count_rows, index_of, take_rows
-from uqframe._threads import thread_count
-from uqframe._warn import warn
+from uqframe._engine.notes import for_any_batch
+from uqframe._math.arrays import Array
+from uqframe._plugins.choosing import Adapters, Agents
 from uqframe.decisions import _goals, _report, _training
-from uqframe.decisions._hashing import hash_rows
 from uqframe.decisions._limits import above
-from uqframe.decisions._novelty import NoveltyDetector, detector_for_level
-from uqframe.decisions._tables import local_rows
+from uqframe.errors import UnsupportedModelError, warn
 from uqframe.interfaces import Measure
 from uqframe.members import Members
+from uqframe.novelty._detector import NoveltyDetector, detector_for_level
 from uqframe.quantifier import Quantifier
 from uqframe.registry import Registry, or_default
 from uqframe.storage import Versioned
+from uqframe.tables import Schema, as_rows, count_rows, index_of, take_rows, to_pandas
+from uqframe.tables._containers import labels_of
+from uqframe.tables._fitting import learn_rows
+from uqframe.tables._hashing import hash_rows
 
 _FEWEST_ROWS = 10
 
@@ -63,6 +65,8 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
     quantifier_ : Quantifier
     detector_ : NoveltyDetector or None
     """
+
+    format_version = 2
 
     def __init__(
         self,
@@ -105,7 +109,7 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
             What `novelty` compares with; by default the rows that the estimator is fitted on. For
             a frozen model, give its training rows, or half of `X` is set aside to stand for them.
         """
-        X = local_rows(X)
+        X = as_rows(X)
         labels = self._check_fit(X, y, reference)
         random = check_random_state(self.random_state)
         seed = int(random.randint(2**31 - 1))
@@ -124,6 +128,12 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
         quantifier = or_default(self.registry).compose(
             model, [self.measure], agent=self.agent, adapter=self.adapter, n_jobs=self.n_jobs
         )
+        if quantifier.classes is None:
+            raise UnsupportedModelError(
+                "A gate decides between classes, and this model is a regressor. Rank its rows by "
+                "the total variance of a SecondOpinion, or use its predict_interval."
+            )
+        schema, X = learn_rows(X, quantifier.ensemble.schema)
         detector = None
         if self.novelty is not None:
             ordinary = training if reference is None else reference
@@ -131,7 +141,7 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
 
         rows = random.permutation(np.flatnonzero(held))
         truth = None if labels is None else _every_class(labels[rows], quantifier.classes)
-        trial = self._try(quantifier, detector, take_rows(X, rows), truth, seed)
+        trial = self._try(quantifier, detector, take_rows(X, rows), truth, seed, schema)
         if self.max_error is None:
             outcome = _goals.meet_rate(trial, float(self.review_rate or 0))
         else:
@@ -140,7 +150,8 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
             warn(message)
 
         # Only now is anything stored, so a fit that fails leaves the last one whole.
-        validate_data(self, X, skip_check_array=True)
+        validate_data(self, to_pandas(X), skip_check_array=True)
+        self._schema = schema
         self.estimator_, self.quantifier_, self.detector_ = model, quantifier, detector
         self.classes_ = quantifier.classes
         thresholds = outcome.limits[:, 0].tolist()
@@ -164,13 +175,15 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
         limits = self._limits[self._predicted(scores)]
         review = uncertainty > limits[:, 0]
         if len(tied := np.flatnonzero(uncertainty == limits[:, 0])):
-            keys = _keys(self.quantifier_, take_rows(X, tied), uncertainty[tied], self._seed)
+            keys = _keys(
+                self.quantifier_, take_rows(X, tied), uncertainty[tied], self._seed, self._schema
+            )
             review[tied] = above(keys, limits[tied])
 
         reasons = np.full(len(review), "", object)
         doubtful = zip(uncertainty[review].tolist(), limits[review, 0].tolist(), strict=True)
         reasons[review] = [_too_uncertain(value, limit) for value, limit in doubtful]
-        notes = scores.attrs["notes"] + self._notes
+        notes = for_any_batch(scores.attrs["notes"]) + self._notes
         if self.detector_ is not None:
             novelty = self.detector_.assess(X)
             strange = novelty["p_value"].to_numpy() <= self._level
@@ -256,13 +269,14 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
         X: Any,
         truth: Array | None,
         seed: int,
-    ) -> _goals.Trial:
+        schema: Schema | None,
+    ) -> _goals.HeldOut:
         scores = quantifier.quantify(X)
         predicted = _training.class_positions(scores["prediction"].to_numpy(), quantifier.classes)
         none = np.zeros(len(scores), bool)
-        return _goals.Trial(
+        return _goals.HeldOut(
             classes=quantifier.classes.tolist(),
-            keys=_keys(quantifier, X, scores.iloc[:, 1].to_numpy(), seed),
+            keys=_keys(quantifier, X, scores.iloc[:, 1].to_numpy(), seed, schema),
             predicted=predicted,
             wrong=none if truth is None else truth != predicted,
             strange=detector.assess(X)["p_value"].to_numpy() <= self.novelty if detector else none,
@@ -270,18 +284,26 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
 
     def _checked_rows(self, X: Any) -> Any:
         check_is_fitted(self)
-        X = local_rows(X)
-        if hasattr(self, "n_features_in_") and getattr(X, "ndim", 2) == 1:
-            raise ValueError(
-                "X has one axis, not (rows, features). Reshape your data: for a single row, use "
-                "X.reshape(1, -1) or frame.iloc[[i]]."
-            )
-        validate_data(self, X, skip_check_array=True, reset=False)
-        return X
+        if self._schema is None:
+            return as_rows(X)
+        X = self._schema.rows(X)
+        if len(getattr(X, "shape", ())) == 2 and not (self._schema.names and labels_of(X)):
+            validate_data(self, to_pandas(X), skip_check_array=True, reset=False)  # its own words
+        return self._schema.match(X)
 
     def _scores(self, X: Any) -> pd.DataFrame:
+        quantifier = self.quantifier_
+        if quantifier.n_jobs != self.n_jobs:
+            quantifier = copy.copy(quantifier)
+            quantifier.n_jobs = self.n_jobs
         # Members that agree are worth a warning in `fit`, but not on every small batch.
-        return self.quantifier_._quantify(X, False, thread_count(self.n_jobs))[0]
+        return quantifier.quantify(X, warn=False)
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        if version == 1 and "quantifier_" in state:
+            count, names = state.get("n_features_in_"), tuple(state.get("feature_names_in_", ()))
+            state["_schema"] = Schema(count, names or None) if count else None
+        return state
 
     def _predicted(self, frame: pd.DataFrame) -> Array:
         return _training.class_positions(frame["prediction"].to_numpy(), self.classes_)
@@ -291,13 +313,17 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
 
 
 def _read(quantifier: Quantifier, X: Any, part: Callable[[Members], Array]) -> Array:
-    blocks = list(quantifier._source.map(part, X, thread_count(quantifier.n_jobs)))
+    blocks = list(quantifier.map(part, X))
     return np.concatenate(blocks or [part(quantifier.members(X))])
 
 
-def _keys(quantifier: Quantifier, X: Any, uncertainty: Array, seed: int) -> Array:
+def _keys(
+    quantifier: Quantifier, X: Any, uncertainty: Array, seed: int, schema: Schema | None
+) -> Array:
     doubt = _read(quantifier, X, lambda members: 1 - members.point.max(axis=1))
-    return np.column_stack([uncertainty, doubt, hash_rows(X, seed)])
+    return np.column_stack(
+        [uncertainty, doubt, hash_rows(X, seed, schema.unused if schema else ())]
+    )
 
 
 def _every_class(labels: Array, classes: Array) -> Array:

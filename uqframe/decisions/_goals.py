@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 from uqframe.decisions._limits import above, fewest_rows, limit_for_count, limit_for_error
 
 
 @dataclass(frozen=True)
-class Trial:
+class HeldOut:
     """What the model made of the rows that set the threshold, in random order."""
 
     classes: list[Any]
@@ -24,7 +24,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Thresholds:
     limits: Array  # (classes, 3), by predicted class
     notes: list[str]
     warnings: list[str]
@@ -65,7 +65,7 @@ def check_goal(review_rate: Any, max_error: Any, confidence: Any, novelty: Any) 
             )
 
 
-def meet_rate(trial: Trial, rate: float) -> Outcome:
+def meet_rate(trial: HeldOut, rate: float) -> Thresholds:
     """Strange rows use up the share first, and the least certain of the others fill it."""
     rows = len(trial.keys)
     keys = trial.keys[~trial.strange]
@@ -90,10 +90,12 @@ def meet_rate(trial: Trial, rate: float) -> Outcome:
             else "many rows are identical, and identical rows get the same decision"
         )
         warnings.append(f"{reached:.1%} of rows go to review, not {_percent(rate)}: {cause}.")
-    return Outcome(np.tile(limit, (len(trial.classes), 1)), [note], warnings)
+    return Thresholds(np.tile(limit, (len(trial.classes), 1)), [note], warnings)
 
 
-def meet_error(trial: Trial, max_error: float | Mapping[Any, float], confidence: float) -> Outcome:
+def meet_error(
+    trial: HeldOut, max_error: float | Mapping[Any, float], confidence: float
+) -> Thresholds:
     """Test each target on the rows that it covers, leaving out the strange ones."""
     groups = _groups(max_error, trial.classes)
     risk = (1 - confidence) / max(len(groups), 1)  # so that all targets hold at once
@@ -113,7 +115,7 @@ def meet_error(trial: Trial, max_error: float | Mapping[Any, float], confidence:
         f"max_error holds with {_percent(confidence)} confidence for new rows that are drawn like "
         f"the {len(trial.keys):,} that set the threshold. It says nothing once the data shift."
     )
-    return Outcome(limits, [note], warnings)
+    return Thresholds(limits, [note], warnings)
 
 
 def _groups(

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from scipy.stats import binom
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 
 _MOST_STARTS = 8
 _START_RATIO = 2

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from uqframe._arrays import Array
-from uqframe._rows import count_rows, slice_rows
+from uqframe._math.arrays import Array
 from uqframe.credal import CredalSet
-from uqframe.decisions._tables import local_rows
+from uqframe.members import Members
 from uqframe.quantifier import Quantifier
+from uqframe.tables import as_rows, count_rows, take_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,13 +45,14 @@ def plot_credal_set(
             f"plot_credal_set takes a Quantifier, not a {type(quantifier).__name__}. Pass "
             "uqframe.compose(model)."
         )
-    X = local_rows(X)
+    schema = quantifier.ensemble.schema
+    if not isinstance(X, Members):
+        X = schema.rows(X) if schema else as_rows(X)
     rows = count_rows(X)
     if not -rows <= operator.index(row) < rows:
         raise ValueError(f"row is a position in X, which has {rows:,} rows; got {row}.")
-    members = quantifier.members(slice_rows(X, row % rows, row % rows + 1))
-    credal = quantifier._credal_believer().believe(members)
-    assert isinstance(credal, CredalSet)
+    X = take_rows(X, slice(row % rows, row % rows + 1))
+    credal, members = quantifier.credal_set(X), quantifier.members(X)
     present = members.proba[0, members.weights.reshape(-1) > 0]
     labels = [str(label) for label in quantifier.classes]
 
@@ -91,7 +92,7 @@ def _draw_triangle(
 ) -> tuple[Array, Array]:
     angles = np.linspace(0, 2 * np.pi, _DIRECTIONS, endpoint=False)
     costs = np.column_stack([np.cos(angles), np.sin(angles)]) @ _CORNERS.T
-    outline = credal._minimize_at(np.zeros(_DIRECTIONS, np.intp), costs) @ _CORNERS
+    outline = credal._minimize_at(np.zeros(_DIRECTIONS, np.intp), costs) @ _CORNERS  # noqa: SLF001
     ax.fill(*outline.T, fc=(_SET_COLOUR, 0.3), ec=_SET_COLOUR, zorder=2, label="credal set")
     ax.fill(*_CORNERS.T, fill=False, ec="0.2", lw=1)
     centre = _CORNERS.mean(axis=0)

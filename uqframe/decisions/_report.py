@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 
 ALL = "all"
 

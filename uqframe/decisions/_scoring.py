@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
 from uqframe.decisions._gate import SelectiveClassifier
 from uqframe.evaluation._curve import rejection_curve
@@ -30,7 +31,8 @@ def rejection_scorer(estimator: Any, X: Any, y: ArrayLike) -> float:
             f"rejection_scorer scores a gate, not a {type(estimator).__name__}. Wrap the model: "
             "SelectiveClassifier(model, review_rate=0.1)."
         )
-    scores = estimator._scores(estimator._checked_rows(X))
+    check_is_fitted(estimator)
+    scores = estimator.quantifier_.quantify(X, warn=False)
     return rejection_curve(y, scores["prediction"], scores.iloc[:, 1]).area
 
 

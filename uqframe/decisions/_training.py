@@ -8,9 +8,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from uqframe._arrays import Array
-from uqframe.evaluation._cloning import unfitted_copy
+from uqframe._math.arrays import Array
+from uqframe._refit import unfitted_copy
 from uqframe.evaluation._labels import as_labels, distinct
+from uqframe.tables import try_as_pandas
 
 
 def needs_fitting(estimator: Any) -> bool:
@@ -29,9 +30,13 @@ def fitted(estimator: Any, X: Any, y: Array | None) -> Any:
         return [fitted(one, X, y) for one in estimator]
     if not needs_fitting(estimator):
         return thawed(estimator)
-    model = unfitted_copy(estimator)
-    model.fit(X, y)
-    return model
+
+    def fit(rows: Any) -> Any:
+        model = unfitted_copy(estimator)
+        model.fit(rows, y)
+        return model
+
+    return try_as_pandas(fit, X)
 
 
 def checked_labels(y: Any, rows: int) -> Array:

@@ -7,11 +7,10 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from uqframe._arrays import Array
-from uqframe._planning import Adapters, Agents, make_plan, resolve_all
-from uqframe._rows import as_rows, count_rows, is_dask
-from uqframe._threads import progress_bar, thread_count
-from uqframe._warn import warn
+from uqframe._engine.threads import progress_bar, thread_count
+from uqframe._math.arrays import Array
+from uqframe._plugins.choosing import Adapters, Agents, make_plan, resolve_all
+from uqframe.errors import warn
 from uqframe.evaluation._comparison import Comparison
 from uqframe.evaluation._contenders import DEFAULT_MEASURES, MeasureList, choose_contenders
 from uqframe.evaluation._labels import as_labels
@@ -20,7 +19,9 @@ from uqframe.evaluation._study import Tally
 from uqframe.evaluation._trial import Outcome, Trial
 from uqframe.interfaces import Agent, EnsembleAdapter
 from uqframe.members import Members
-from uqframe.registry import Registry, or_default
+from uqframe.registry import Registry, catalog_of, or_default
+from uqframe.tables import as_rows, count_rows
+from uqframe.tables._containers import is_dask
 
 
 def compare(
@@ -84,7 +85,7 @@ def compare(
     classes, labels = pd.factorize(truth, sort=True)
 
     registry = or_default(registry)
-    catalog = registry._catalog
+    catalog = catalog_of(registry)
     trial = Trial(
         models=named,
         X=X,
@@ -99,7 +100,9 @@ def compare(
         registry=registry,
         review_rate=float(review_rate),
     )
-    plan = make_plan(catalog, [contender.request for contender in trial.contenders], trial.agents)
+    plan = make_plan(
+        catalog, [contender.request for contender in trial.contenders], trial.agents, numeric=False
+    )
     if trial.agents and not any(believer.agent in trial.agents for believer in plan.believers):
         warn(f"agent={agent!r} has no effect: none of the measures reads its belief.")
 

@@ -10,12 +10,13 @@ from typing import Any, Self
 
 import pandas as pd
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 from uqframe.evaluation._study import Study, notes_of
 from uqframe.evaluation._verdict import verdict
+from uqframe.storage import Versioned
 
 
-class Comparison:
+class Comparison(Versioned):
     """Models by measures, on one or more data sets. Made by `compare`, and joined by `concat`.
 
     Every figure in its frames is a share between 0 and 1, or a difference of two.
@@ -30,7 +31,7 @@ class Comparison:
         given = list(comparisons)
         if not given or not all(isinstance(one, Comparison) for one in given):
             raise TypeError("concat takes a list of one or more results of compare.")
-        studies = [study for one in given for study in one._studies]
+        studies = [study for one in given for study in one._studies]  # noqa: SLF001
         name, count = Counter(study.dataset for study in studies).most_common(1)[0]
         if count > 1:
             raise ValueError(

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from uqframe._catalog import MEASURING, Catalog, builtins_first
-from uqframe._planning import PARTS, _measure
+from uqframe._plugins.catalog import MEASURING, Catalog, builtins_first
+from uqframe._plugins.choosing import PARTS, _measure
 from uqframe.errors import UnknownNameError
 from uqframe.interfaces import Decomposition, Measure
 

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 from uqframe.evaluation._labels import as_labels, check_comparable, distinct, matches, one_per_row
+from uqframe.storage import Versioned
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False)
-class RejectionCurve:
+class RejectionCurve(Versioned):
     """Accuracy on the rows that are left as the least certain ones are rejected.
 
     Attributes

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 from uqframe.evaluation._curve import accuracy_as_rejected
 
 # Beyond 95% so few rows are left that a curve shows only noise. Areas use every row.

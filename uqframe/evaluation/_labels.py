@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 
 
 def one_per_row(values: Any, name: str, dtype: type | None = None) -> Array:

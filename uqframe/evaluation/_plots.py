@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 from uqframe.evaluation._axes import label_axes
 from uqframe.evaluation._contenders import CONFIDENCE, ORACLE, RANDOM
 from uqframe.evaluation._study import Study

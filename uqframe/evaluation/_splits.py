@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 
 
 @dataclass(frozen=True)

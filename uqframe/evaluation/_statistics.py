@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 
 LEVEL = 0.95
 RESAMPLES = 400

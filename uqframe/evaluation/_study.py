@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 from uqframe.evaluation._contenders import BASELINE, CONFIDENCE, ORACLE, RANDOM
 from uqframe.evaluation._figures import AREA, CURVE, DIFFERENCE, REJECTION
 from uqframe.evaluation._statistics import (
@@ -19,10 +19,11 @@ from uqframe.evaluation._statistics import (
     over_splits,
 )
 from uqframe.evaluation._trial import Outcome, Trial
+from uqframe.storage import Versioned
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class Study(Versioned):
     """Plain data: it holds no model and no row."""
 
     dataset: str

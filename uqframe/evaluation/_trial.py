@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from uqframe._arrays import Array
-from uqframe._rows import take_rows
+from uqframe._engine.notes import NO_DISAGREEMENT, for_any_batch
+from uqframe._math.arrays import Array
+from uqframe._refit import unfitted_copy
 from uqframe.beliefs import Distribution
 from uqframe.errors import UnsupportedModelError
-from uqframe.evaluation._cloning import unfitted_copy
 from uqframe.evaluation._contenders import Contender
 from uqframe.evaluation._figures import Review, curve_figures
 from uqframe.evaluation._labels import check_comparable, matches
@@ -20,8 +20,9 @@ from uqframe.evaluation._splits import Split
 from uqframe.evaluation._statistics import bootstrap_error
 from uqframe.interfaces import Agent, EnsembleAdapter
 from uqframe.members import Members
-from uqframe.quantifier import _NO_DISAGREEMENT, Quantifier
-from uqframe.registry import Registry
+from uqframe.quantifier import Quantifier
+from uqframe.registry import Registry, assemble, catalog_of
+from uqframe.tables import take_rows
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,9 @@ class Trial:
         for name in self.models:
             quantifier, contenders, ignored_adapter = self._quantifier(name, split, threads)
             notes, warnings = self._check_labels(name, quantifier.classes, test, split is None)
-            frame, unanimous = quantifier._quantify(self._rows(name, split), False, threads)
+            frame = quantifier.quantify(self._rows(name, split), warn=False)
+            unanimous = NO_DISAGREEMENT in frame.attrs["notes"]
+            frame.attrs["notes"] = for_any_batch(frame.attrs["notes"])
             correct = matches(self.labels[self.classes[test]], np.asarray(frame["prediction"]))
             doubts = np.ascontiguousarray(frame.iloc[:, 1:].to_numpy().T)
             names = [contender.name for contender in contenders]
@@ -89,7 +92,7 @@ class Trial:
                 error=_error(correct, doubts, groups) if bootstrap else None,
                 counts=self._counts(test, correct, reviews),
                 notes=frame.attrs["notes"] + notes,
-                warnings=warnings + [_NO_DISAGREEMENT] * unanimous,
+                warnings=warnings + [NO_DISAGREEMENT] * unanimous,
                 ignored_adapter=ignored_adapter,
             )
         train_rows = 0 if split is None else len(split.train)
@@ -112,7 +115,8 @@ class Trial:
             data = training if isinstance(data, str) else data
 
         def compose(contenders: list[Contender]) -> tuple[Quantifier, list[Contender], bool]:
-            quantifier, ignored_adapter = self.registry._compose(
+            quantifier, ignored_adapter = assemble(
+                catalog_of(self.registry),
                 model,
                 [contender.request for contender in contenders],
                 agent=self.agents,
@@ -120,10 +124,10 @@ class Trial:
                 data=data,
                 n_jobs=threads,
             )
-            if any(believer.needs_members for believer in quantifier._plan.believers):
+            if any(not issubclass(agent.produces, Distribution) for agent in quantifier.agents):
                 if self.optional and quantifier.ensemble.point_only:
                     return compose([c for c in contenders if c.measure.reads is Distribution])
-                quantifier._require_members()
+                quantifier.quantify(take_rows(self.X, slice(0)))  # refuses a model without members
             return quantifier, contenders, ignored_adapter
 
         try:

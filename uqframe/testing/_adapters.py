@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uqframe._arrays import Array
-from uqframe._binding import Binder
-from uqframe._rows import as_rows, count_rows, slice_rows
-from uqframe._source import Source
+from uqframe._engine.blocks import MemberSource
+from uqframe._math.arrays import Array
+from uqframe._plugins.binding import Binder
 from uqframe.interfaces import EnsembleAdapter
-from uqframe.members import Members
-from uqframe.registry import Registry, or_default
+from uqframe.members import AnyMembers, NumericMembers
+from uqframe.registry import Registry, catalog_of
+from uqframe.tables import as_rows, count_rows, is_sparse, take_rows
+from uqframe.tables._values import as_table
 from uqframe.testing import _common as common
 
 _ROWS_TRIED_ALONE = 12
@@ -43,16 +44,17 @@ def adapter_checks(
     """The checks for an adapter, on a fitted model of its family and some rows.
 
     `proba` is the model's own probabilities on `X`, needed only if it has no `predict_proba`.
+    A regressor is held against its `predict`.
     """
     X = as_rows(X)
     rows = count_rows(X)
 
-    def bind(own_model: Any = None) -> Source:
-        binder = Binder(or_default(registry)._catalog, [adapter])
+    def bind(own_model: Any = None) -> MemberSource:
+        binder = Binder(catalog_of(registry), [adapter])
         ensemble = binder.bind(copy.deepcopy(model) if own_model is None else own_model)
-        return Source(ensemble, type(adapter).__name__)
+        return MemberSource(ensemble, type(adapter).__name__)
 
-    def members(source: Source, block: Any = X) -> Members:
+    def members(source: MemberSource, block: Any = X) -> AnyMembers:
         return source.all_members(copy.deepcopy(block), threads=1)
 
     def accepts_its_model() -> None:
@@ -63,12 +65,18 @@ def adapter_checks(
             common.require(not adapter.accepts(other), f"it accepts {other!r}")
 
     def shape_and_values() -> None:
-        members(bind())  # Members and Source check both
+        members(bind())  # Members and MemberSource check both
 
     def matches_the_probabilities() -> None:
-        expected = model.predict_proba(X) if proba is None else proba
-        point = members(bind()).point
-        common.require_close(point, expected, "`point` and the model's", _FLOAT32_TOLERANCE)
+        found, unit = members(bind()), 1.0
+        expected: Any
+        if isinstance(found, NumericMembers):
+            expected = np.ravel(model.predict(X) if proba is None else proba)
+            unit = float(np.abs(found.means).max())
+        else:
+            expected = model.predict_proba(X) if proba is None else proba
+        tolerance = unit * _FLOAT32_TOLERANCE
+        common.require_close(found.point, expected, "`point` and the model's", tolerance)
 
     def matches_the_predictions() -> None:
         same = np.array_equal(members(bind()).prediction, np.ravel(model.predict(X)))
@@ -77,13 +85,13 @@ def adapter_checks(
     def independent_of_batch() -> None:
         source = bind()
         tried = range(min(rows, _ROWS_TRIED_ALONE))
-        alone = [_summary(members(source, slice_rows(X, row, row + 1))) for row in tried]
+        alone = [_summary(members(source, take_rows(X, slice(row, row + 1)))) for row in tried]
         together = _summary(members(source))[: len(tried)]
         common.require_close(np.vstack(alone), together, "alone and in a batch")
 
     def independent_of_order() -> None:
         source = bind()
-        backwards = _summary(members(source, getattr(X, "iloc", X)[::-1]))
+        backwards = _summary(members(source, take_rows(X, np.arange(rows)[::-1])))
         common.require_close(backwards[::-1], _summary(members(source)), "forwards and backwards")
 
     def leaves_input_unchanged() -> None:
@@ -116,15 +124,19 @@ def adapter_checks(
     return checks | (common.named(matches_the_predictions) if hasattr(model, "classes_") else {})
 
 
-def _summary(members: Members) -> Array:
+def _summary(members: AnyMembers) -> Array:
     """Numbers for each row that show a change in its members, but not in their padding."""
-    weights = np.broadcast_to(members.weights, members.proba.shape[:2])
-    moments = [np.einsum("rm,rmk->rk", weights, members.proba**power) for power in (1, 2, 3)]
-    return np.hstack([members.point, *moments])
+    if isinstance(members, NumericMembers):
+        noise = np.zeros(members.means.shape) if members.variances is None else members.variances
+        # The logarithm makes the tolerance relative, as the target may have any unit.
+        values, point = np.arcsinh(np.dstack([members.means, noise])), np.arcsinh(members.point)
+    else:
+        values, point = members.proba, members.point
+    weights = np.broadcast_to(members.weights, values.shape[:2])
+    moments = [np.einsum("rm,rmk->rk", weights, values**power) for power in (1, 2, 3)]
+    return np.column_stack([point, *moments])
 
 
 def _same_rows(first: Any, second: Any) -> bool:
-    import pandas as pd
-
-    frames = [pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X) for X in (first, second)]
-    return bool(frames[0].equals(frames[1]))
+    tables = [as_table(X.toarray() if is_sparse(X) else X) for X in (first, second)]
+    return bool(tables[0].equals(tables[1]))

@@ -2,13 +2,14 @@
 
 import functools
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from uqframe._arrays import Array
-from uqframe.members import Members
+from uqframe._math.arrays import Array
+from uqframe.beliefs import Belief
+from uqframe.members import AnyMembers, Members, NumericMembers
 
 Checks: TypeAlias = dict[str, Callable[[], None]]
 
@@ -49,6 +50,23 @@ def samples() -> list[Members]:
     return made
 
 
+def numeric_samples() -> list[NumericMembers]:
+    """Ordinary members of regressors, and those with one member, absences, and no spread."""
+    generator = np.random.default_rng(0)
+    made = []
+    for members in (6, 1):
+        means, variances = generator.normal(size=(9, members)), generator.random((9, members))
+        means[0], variances[:2] = 1.5, 0
+        weights = generator.uniform(0.2, 1, (9, members))
+        weights[2, 1::2] = 0
+        made += [NumericMembers(means, variances), NumericMembers(means, variances, weights)]
+    return made
+
+
+def samples_for(belief_type: type[Belief]) -> Sequence[AnyMembers]:
+    return numeric_samples() if belief_type.numeric else samples()
+
+
 def arrays_of(holder: object) -> dict[str, Array]:
     """Copies of an object's public arrays."""
     return {
@@ -65,35 +83,44 @@ def require_unchanged(holder: object, before: dict[str, Array]) -> None:
         require(same, f"it changed `{name}` of its input")
 
 
-def row_checks(item: Any, result: Callable[[Any, Members], Array]) -> Checks:
+def row_checks(
+    item: Any, result: Callable[[Any, Any], Array], belief_type: type[Belief] = Belief
+) -> Checks:
     """Checks on an item whose `result` has one line for each row of the members."""
 
     def independent_of_batch() -> None:
-        for members in samples():
+        for members in samples_for(belief_type):
             alone = [result(item, members[row : row + 1]) for row in range(len(members))]
             require_close(np.concatenate(alone), result(item, members), "alone and in a batch")
 
     def independent_of_order() -> None:
-        for members in samples():
+        for members in samples_for(belief_type):
             backwards = result(item, members[::-1])
             require_close(backwards[::-1], result(item, members), "forwards and backwards")
 
     def ignores_absent_members() -> None:
-        for members in samples():
-            weights = np.broadcast_to(members.weights, members.proba.shape[:2])
-            absent = np.broadcast_to(np.eye(len(members.classes))[-1], members.point.shape)
-            padded = Members(
-                np.concatenate([members.proba, absent[:, np.newaxis]], axis=1),
-                np.pad(weights, [(0, 0), (0, 1)]),
-            )
+        for members in samples_for(belief_type):
+            padded = _with_an_absent_member(members)
             require_close(result(item, padded), result(item, members), "with a member of weight 0")
 
     def pickles() -> None:
         restored = pickle.loads(pickle.dumps(item))
-        for members in samples():
+        for members in samples_for(belief_type):
             require_close(result(restored, members), result(item, members), "after pickling")
 
     return named(independent_of_batch, independent_of_order, ignores_absent_members, pickles)
+
+
+def _with_an_absent_member(members: AnyMembers) -> AnyMembers:
+    one_more = [(0, 0), (0, 1)]
+    shape = (len(members), members.weights.shape[-1])
+    weights = np.pad(np.broadcast_to(members.weights, shape), one_more)
+    if isinstance(members, NumericMembers):
+        moments = (np.asarray(members.means), np.asarray(members.variances))
+        means, variances = (np.pad(part, one_more, constant_values=99) for part in moments)
+        return NumericMembers(means, variances, weights)
+    absent = np.broadcast_to(np.eye(len(members.classes))[-1], members.point.shape)
+    return Members(np.concatenate([members.proba, absent[:, np.newaxis]], axis=1), weights)
 
 
 def named(*checks: Callable[[], None]) -> Checks:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 from uqframe.credal import CredalSet
 from uqframe.members import Members
 from uqframe.testing import _common as common
@@ -28,7 +28,7 @@ def credal_set_checks(make: Make) -> common.Checks:
 
     def minimum_is_a_distribution() -> None:
         for credal, costs in cases():
-            credal._checked_minimum(costs[0])
+            credal._checked_minimum(costs[0])  # noqa: SLF001
 
     def minimum_is_least() -> None:
         for credal, costs in cases():

@@ -30,6 +30,6 @@ class Neighbors(uq.Ensemble):
         self.classes = model.classes_
 
     def members(self, X: Any) -> uq.Members:
-        votes = self.model._y[self.model.kneighbors(X, return_distance=False)]
+        votes = self.model._y[self.model.kneighbors(X, return_distance=False)]  # noqa: SLF001
         proba = np.eye(len(self.classes))[votes]
         return uq.Members(proba, prediction=self.model.predict(X), classes=self.classes)

@@ -10,7 +10,11 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import uqframe as uq
-from uqframe_plugins._shared.checks import is_instance
+from uqframe.storage import Versioned
+from uqframe.tables import Schema, try_as_pandas
+from uqframe_plugins._shared.libraries import (
+    is_instance,
+)
 
 Result = TypeVar("Result")
 
@@ -56,7 +60,7 @@ def _openmp(modules_loaded: int) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class Snapshot:
+class Snapshot(Versioned):
     """A private, single-threaded copy of a model, which refitting the original cannot reach."""
 
     model: Any
@@ -75,9 +79,16 @@ class Snapshot:
         with config_context(transform_output=self.transform_output), one_thread():
             yield self.model
 
-    def call(self, method: str, X: Any) -> Any:
+    def call(self, method: str, X: Any, schema: Schema | None = None) -> Any:
         with self.opened() as model:
-            return getattr(model, method)(writable(X))
+            return given_rows(getattr(model, method), X, schema)
+
+
+def given_rows(function: Callable[[Any], Result], X: Any, schema: Schema | None) -> Result:
+    """Call a model's own code on a copy of its columns of `X`, in a container that it takes."""
+    if schema is None:
+        return try_as_pandas(lambda rows: function(writable(rows)), X)
+    return try_as_pandas(lambda rows: function(writable(schema.match(rows))), schema.rows(X))
 
 
 def writable(X: Any) -> Any:

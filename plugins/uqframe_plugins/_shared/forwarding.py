@@ -1,4 +1,4 @@
-"""Ensembles that stand in front of one other, and labels that only the model itself can give."""
+"""Labels that only the model itself can give."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 import uqframe as uq
+from uqframe.storage import Versioned
+from uqframe.tables import take_rows
+from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.foreign import Snapshot, inherits
-from uqframe_plugins._shared.inputs import take_rows
-from uqframe_plugins._shared.walk import Array
 
 NORMALISED = (
     "The model scores each class against the rest, so its outputs do not sum to 1. They are "
@@ -18,36 +19,7 @@ NORMALISED = (
 NEAR_TIE = 1e-4
 
 
-class Forwarding(uq.Ensemble):
-    """Offers all that `inner` offers, on the rows that `_rows` makes of the caller's."""
-
-    def __init__(self, inner: uq.Ensemble) -> None:
-        self.inner = inner
-        self.classes = inner.classes
-        self.notes = inner.notes
-        self.point_only = inner.point_only
-        self.max_members = inner.max_members
-
-    def _rows(self, X: Any) -> Any:
-        return X
-
-    def members(self, X: Any) -> uq.Members:
-        return self.inner.members(self._rows(X))
-
-    def tree_outputs(self, X: Any) -> tuple[Array, Array]:
-        return self.inner.tree_outputs(self._rows(X))
-
-    def leaves(self, X: Any) -> Array:
-        return self.inner.leaves(self._rows(X))
-
-    def parents(self) -> list[Array]:
-        return self.inner.parents()
-
-    def features(self, X: Any) -> Any:
-        return self.inner.features(self._rows(X))
-
-
-class OwnRule(Forwarding):
+class OwnRule(uq.ForwardingEnsemble, Versioned):
     """The members of `inner`, with the labels of a model that does not just take the likeliest."""
 
     def __init__(self, inner: uq.Ensemble, model: Any) -> None:
@@ -56,13 +28,17 @@ class OwnRule(Forwarding):
 
     def members(self, X: Any) -> uq.Members:
         members = self.inner.members(X)
+        assert isinstance(members, uq.Members)
         return uq.Members(
             members.proba,
             members.weights,
             point=members.point,
-            prediction=np.ravel(self.snapshot.call("predict", X)),
+            prediction=np.ravel(self.snapshot.call("predict", X, self.schema)),
             classes=self.classes,
         )
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return {"schema": state["inner"].schema} | state
 
 
 def with_own_rule(ensemble: uq.Ensemble, model: Any, *libraries: str) -> uq.Ensemble:

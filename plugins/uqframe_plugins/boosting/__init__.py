@@ -27,3 +27,29 @@ def uqframe_models() -> dict[str, Callable[[int], Any]]:
         "gradient-boosting": factories.gradient_boosting,
         "hist-gradient-boosting": factories.hist_gradient_boosting,
     }
+
+
+STORED = {
+    "Boosted": "ensemble:Boosted",
+    "CatBoost": "read_catboost:CatBoost",
+    "CatBoostAdapter": "adapters:CatBoostAdapter",
+    "EachTree": "constructions:EachTree",
+    "GradientBoosting": "read_sklearn:GradientBoosting",
+    "GradientBoostingAdapter": "adapters:GradientBoostingAdapter",
+    "HistGradientBoosting": "read_sklearn:HistGradientBoosting",
+    "HistGradientBoostingAdapter": "adapters:HistGradientBoostingAdapter",
+    "LeafNoise": "constructions:LeafNoise",
+    "LeafTable": "booster:LeafTable",
+    "LightGBM": "read_lightgbm:LightGBM",
+    "LightGBMAdapter": "adapters:LightGBMAdapter",
+    "LinearLightGBM": "read_lightgbm:LinearLightGBM",
+    "Link": "booster:Link",
+    "Reweighted": "constructions:Reweighted",
+    "XGBoost": "read_xgboost:XGBoost",
+    "XGBoostAdapter": "adapters:XGBoostAdapter",
+    "catboost": "factories:catboost",
+    "gradient_boosting": "factories:gradient_boosting",
+    "hist_gradient_boosting": "factories:hist_gradient_boosting",
+    "lightgbm": "factories:lightgbm",
+    "xgboost": "factories:xgboost",
+}

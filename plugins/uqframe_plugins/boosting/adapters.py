@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, get_args
 
 import uqframe as uq
-from uqframe_plugins._shared.checks import is_instance
+from uqframe.storage import Versioned
 from uqframe_plugins._shared.foreign import inherits, on_new_thread
 from uqframe_plugins._shared.forwarding import with_own_rule
+from uqframe_plugins._shared.libraries import (
+    is_instance,
+)
 from uqframe_plugins.boosting import read_sklearn
 from uqframe_plugins.boosting.booster import Reading
 from uqframe_plugins.boosting.constructions import Name
@@ -15,7 +18,7 @@ from uqframe_plugins.boosting.ensemble import Boosted
 
 
 @dataclass(frozen=True)
-class BoosterAdapter(uq.EnsembleAdapter):
+class BoosterAdapter(uq.EnsembleAdapter, Versioned):
     """Reads one library's boosted trees.
 
     Parameters

@@ -8,12 +8,16 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 import uqframe as uq
+from uqframe.storage import Versioned
+from uqframe.tables import Schema
 from uqframe_plugins._shared import forwarding
-from uqframe_plugins._shared.walk import Array, FlatTrees, frozen
+from uqframe_plugins._shared.arrays import Array, frozen
+from uqframe_plugins._shared.libraries import renamed_schema
+from uqframe_plugins._trees.flat import FlatTrees
 
 
 @dataclass(frozen=True)
-class Link:
+class Link(Versioned):
     """From margins to probabilities. Sigmoids of several margins are divided by their sum."""
 
     kind: Literal["sigmoid", "softmax"]
@@ -36,10 +40,11 @@ class Link:
 
 
 @dataclass(frozen=True, eq=False)
-class Booster(ABC):
+class Booster(Versioned, ABC):
     """One library's model. Methods other than `rows` take what `rows` returns, or a slice of it."""
 
     classes: Array
+    schema: Schema
     link: Link
     rounds: int  # in a forest mode, the trees per margin
     intercept: Array  # (margins,)
@@ -75,13 +80,16 @@ class Booster(ABC):
         cached = functools.cached_property
         return {
             name: value
-            for name, value in vars(self).items()
+            for name, value in super().__getstate__().items()
             if not isinstance(getattr(type(self), name, None), cached)
         }
 
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return renamed_schema(state)
+
 
 @dataclass(frozen=True, eq=False)
-class LeafTable:
+class LeafTable(Versioned):
     """Every tree's leaf values, one slot per leaf (or per node, where that is simpler)."""
 
     starts: Array  # (trees + 1,): each tree's first slot
@@ -158,6 +166,11 @@ class Reading(NamedTuple):
     forest: bool = False
     dart: bool = False
     shrinkage: float = 1.0  # by which each round multiplied all earlier trees
+
+
+def label_columns(frame: Any) -> list[int]:
+    """The positions of the columns that hold categories or text."""
+    return [position for position, dtype in enumerate(frame.dtypes) if dtype.kind in "OSU"]
 
 
 def with_both_classes(proba: Array) -> Array:

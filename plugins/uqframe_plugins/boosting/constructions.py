@@ -11,7 +11,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 import uqframe as uq
-from uqframe_plugins._shared.walk import Array, frozen
+from uqframe.storage import Versioned
+from uqframe_plugins._shared.arrays import Array, frozen
 from uqframe_plugins.boosting.booster import Booster, Reading, TreeBooster
 
 Name: TypeAlias = Literal["leaf-noise", "virtual", "bootstrap"]
@@ -37,7 +38,7 @@ _FOREST = (
 )
 
 
-class Construction(ABC):
+class Construction(Versioned, ABC):
     @abstractmethod
     def sums(self, booster: Booster, rows: Any) -> tuple[Array, Array]:
         """Less the intercept: the model's margins, and (rows, margins, members) of the members'."""

@@ -7,9 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 import uqframe as uq
+from uqframe.storage import Versioned
+from uqframe.tables import (
+    Schema,
+    count_rows,
+    take_rows,
+)
+from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.forwarding import NORMALISED
-from uqframe_plugins._shared.inputs import count_rows, take_rows
-from uqframe_plugins._shared.walk import Array
 from uqframe_plugins.boosting.booster import Booster, Reading, TreeBooster
 from uqframe_plugins.boosting.constructions import Construction, Name, construct
 
@@ -20,11 +25,12 @@ _TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
-class Boosted(uq.Ensemble):
+class Boosted(uq.Ensemble, Versioned):
     classes: Array
     booster: Booster
     construction: Construction
     notes: tuple[str, ...]
+    schema: Schema | None = None
 
     @classmethod
     def of(cls, reading: Reading, members: Name | None) -> Self:
@@ -38,7 +44,7 @@ class Boosted(uq.Ensemble):
         construction, notes = construct(reading, members)
         if margins > 1 and booster.link.kind == "sigmoid":
             notes += (NORMALISED,)
-        return cls(booster.classes, booster, construction, notes)
+        return cls(booster.classes, booster, construction, notes, booster.schema)
 
     def members(self, X: Any) -> uq.Members:
         rows = self.booster.rows(X)
@@ -70,6 +76,9 @@ class Boosted(uq.Ensemble):
 
     def parents(self) -> list[Array]:
         return self._with_leaves().parents()
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return state | {"schema": state["booster"].schema}
 
     def _with_leaves(self) -> TreeBooster:
         if not isinstance(self.booster, TreeBooster):

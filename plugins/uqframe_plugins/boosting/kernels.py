@@ -3,7 +3,7 @@
 import numpy as np
 
 from uqframe.kernels import kernel
-from uqframe_plugins._shared.walk import Array
+from uqframe_plugins._shared.arrays import Array
 
 _TILE = 128
 

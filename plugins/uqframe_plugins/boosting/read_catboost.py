@@ -13,10 +13,16 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 import uqframe as uq
-from uqframe_plugins._shared.checks import Columns, is_sparse
+from uqframe.tables import (
+    Schema,
+    is_frame,
+    is_sparse,
+)
+from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.foreign import several_outputs
-from uqframe_plugins._shared.inputs import check_columns, named_columns
-from uqframe_plugins._shared.walk import Array
+from uqframe_plugins._shared.libraries import (
+    named_schema,
+)
 from uqframe_plugins.boosting.booster import (
     LeafTable,
     Link,
@@ -25,7 +31,6 @@ from uqframe_plugins.boosting.booster import (
     no_trees,
     not_a_classifier,
 )
-from uqframe_plugins.boosting.frames import is_frame
 
 _LINKS = {
     "Logloss": Link("sigmoid"),
@@ -39,12 +44,11 @@ _LINKS = {
 @dataclass(frozen=True, eq=False)
 class CatBoost(TreeBooster):
     model: Any  # a copy; it pickles in CatBoost's model format
-    columns: Columns
     symmetric: bool
     has_threshold: bool  # other than 0.5, from set_probability_threshold
 
     def rows(self, X: Any) -> Any:
-        check_columns(self.columns, X)
+        X = self.schema.conform(X)
         if is_sparse(X):
             return csr_matrix(X, copy=True)
         if is_frame(X):
@@ -83,6 +87,9 @@ class CatBoost(TreeBooster):
             shapes = {size: _symmetric_shape(size) for size in set(sizes)}
             return [shapes[size] for size in sizes]
         return [_unfolded(tree)[:2] for tree in _exported(self.model)["trees"]]
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return super()._migrate(state, version) | {"schema": _schema(state["model"])}
 
     def _predict(self, rows: Any, kind: str) -> Array:
         predict = catboost.CatBoost.predict  # and not a subclass's
@@ -130,7 +137,7 @@ def read(model: Any, with_row_weights: bool) -> Reading:
         intercept=np.zeros(values.shape[1]) + bias,
         table=LeafTable.of(np.split(values, np.cumsum(sizes)[:-1]), trees, np.zeros_like(trees)),
         model=copy.deepcopy(model),
-        columns=named_columns(model.feature_names_),
+        schema=_schema(model),
         symmetric=settings.get("grow_policy", "SymmetricTree") == "SymmetricTree",
         has_threshold=float(model.get_metadata().get("binclass_probability_threshold", 0.5)) != 0.5,
     )
@@ -139,6 +146,14 @@ def read(model: Any, with_row_weights: bool) -> Reading:
         shrinkage -= settings.get("model_shrink_rate", 0) * settings.get("learning_rate", 0)
     weights = _row_weights(booster) if with_row_weights else None
     return Reading(booster, row_weights=weights, shrinkage=shrinkage)
+
+
+def _schema(model: Any) -> Schema:
+    """CatBoost hashes a label's text, and knows no gaps in such a column."""
+    labels = [*model.get_cat_feature_indices(), *model.get_text_feature_indices()]
+    kinds = dict.fromkeys(labels, "verbatim")
+    kinds |= dict.fromkeys(model.get_embedding_feature_indices(), "other")
+    return named_schema(model.feature_names_, kinds=kinds, usual_kind="number")
 
 
 def _row_weights(booster: CatBoost) -> Array | None:

@@ -1,8 +1,9 @@
 """LightGBM's classifier and native Booster, read from their text form."""
 
+import re
 import threading
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,16 +12,25 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 import uqframe as uq
-from uqframe_plugins._shared.checks import Columns, is_sparse
+from uqframe.tables import (
+    Schema,
+    as_numbers,
+    category_codes,
+    is_frame,
+    is_sparse,
+)
+from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.foreign import on_new_thread
-from uqframe_plugins._shared.inputs import check_columns, named_columns
-from uqframe_plugins._shared.walk import Array, FlatTrees, Tree
-from uqframe_plugins.boosting import frames
+from uqframe_plugins._shared.libraries import (
+    named_schema,
+)
+from uqframe_plugins._trees.flat import FlatTrees, Splits
 from uqframe_plugins.boosting.booster import (
     FlatBooster,
     LeafTable,
     Link,
     Reading,
+    label_columns,
     no_trees,
     not_a_classifier,
     with_both_classes,
@@ -50,7 +60,6 @@ class LightGBM(FlatBooster):
     """In `trees`, feature f is 2f, or 2f + 1 at a split that treats 0 as missing."""
 
     saved: str  # in LightGBM's model format
-    columns: Columns
     categories: list[list[Any]]  # of the training frame's categorical columns, in their order
     largest_codes: Array  # (features,): the largest code that each could have been holding
     walkable: bool
@@ -60,13 +69,13 @@ class LightGBM(FlatBooster):
         return on_new_thread(_Native, self.saved)
 
     def rows(self, X: Any) -> Any:
-        check_columns(self.columns, X)
+        X = self.schema.conform(X)
         if is_sparse(X):
             return csr_matrix(X, dtype=np.float64)
-        if frames.is_frame(X):
-            return frames.as_numbers(X, np.float64, self._coded(X))
+        if is_frame(X):
+            return as_numbers(X, np.float64, self._coded(X))
         X = np.asarray(X)
-        return frames.as_numbers(X, np.float32 if X.dtype.kind in "iub" else np.float64, {})
+        return as_numbers(X, np.float32 if X.dtype.kind in "iub" else np.float64, {})
 
     def slots(self, rows: Any) -> Array:
         if not self.walkable or is_sparse(rows):
@@ -80,10 +89,15 @@ class LightGBM(FlatBooster):
     def own_proba(self, rows: Any) -> Array:
         return with_both_classes(self.native.predict(rows))
 
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        state = super()._migrate(state, version)
+        facts = (state[name] for name in ("schema", "categories", "largest_codes", "saved"))
+        return state | {"schema": _schema(*facts)}
+
     def _coded(self, frame: Any) -> dict[int, Array]:
         if not self.categories:
             return {}
-        labelled = frames.label_columns(frame)
+        labelled = label_columns(frame)
         if len(labelled) != len(self.categories):
             raise ValueError(
                 f"The model was fitted on a frame with {len(self.categories)} categorical "
@@ -95,15 +109,15 @@ class LightGBM(FlatBooster):
         for position, categories in zip(labelled, self.categories, strict=True):
             if self.largest_codes[position] >= max(len(categories), 1):
                 raise ValueError(
-                    f"Column {self.columns.label(position)} of X was not categorical in training. "
+                    f"Column {self.schema.label(position)} of X was not categorical in training. "
                     "Give the columns the dtypes that they had then."
                 )
             # To LightGBM, a category that it never saw is a missing value.
-            coded[position], unseen = frames.codes(frame.iloc[:, position], categories)
+            coded[position], unseen = category_codes(frame.iloc[:, position], categories)
             is_text = {isinstance(category, str) for category in categories}
             if is_text and (odd := [v for v in unseen if isinstance(v, str) not in is_text]):
                 raise ValueError(
-                    f"Column {self.columns.label(position)} of X holds {odd[0]!r}, but its "
+                    f"Column {self.schema.label(position)} of X holds {odd[0]!r}, but its "
                     f"categories in training were of another type, such as {categories[0]!r}. "
                     "Give it the type that it had in training."
                 )
@@ -149,6 +163,8 @@ def read(model: Any) -> Reading:
         values[index] /= rounds[-1] + 1 if forest else 1
 
     decisions = np.concatenate([_numbers(tree, "decision_type", int) for tree in trees])
+    categories = [list(each) for each in source.pandas_categorical or ()]
+    largest_codes = np.array([_largest_code(f) for f in header["feature_infos"].split()])
     parts: dict[str, Any] = {
         "classes": np.array(model.classes_) if is_wrapper else np.arange(max(margins, 2)),
         "link": link,
@@ -157,9 +173,9 @@ def read(model: Any) -> Reading:
         "table": LeafTable.of(values, rounds, margin),
         "trees": FlatTrees.of([_structure(tree) for tree in trees], np.float64),
         "saved": saved,
-        "columns": named_columns(source.feature_name()),
-        "categories": [list(each) for each in source.pandas_categorical or ()],
-        "largest_codes": np.array([_largest_code(f) for f in header["feature_infos"].split()]),
+        "schema": _schema(named_schema(source.feature_name()), categories, largest_codes, saved),
+        "categories": categories,
+        "largest_codes": largest_codes,
         "walkable": not (decisions & _CATEGORICAL).any(),
     }
     dart = "\n[boosting: dart]" in footer
@@ -167,6 +183,21 @@ def read(model: Any) -> Reading:
         return Reading(LinearLightGBM(**parts, averaged=forest), forest=forest, dart=dart)
     hessians = np.concatenate([_per_node(tree, "leaf_weight") for tree in trees])
     return Reading(LightGBM(**parts), hessians, forest=forest, dart=dart)
+
+
+def _schema(
+    columns: Schema, categories: list[list[Any]], largest_codes: Array, saved: str
+) -> Schema:
+    """LightGBM saves the categories of a frame's columns, but not which columns those were."""
+    if not categories:
+        return replace(columns, usual_kind="number")
+    numbers = np.flatnonzero(largest_codes >= max(map(len, categories))).tolist()
+    listed = re.search(r"\[categorical_feature: ([\d,]+)\]", saved)
+    positions = sorted(map(int, listed[1].split(","))) if listed else []
+    known = dict(zip(positions, map(tuple, categories), strict=False))
+    known = known if len(positions) == len(categories) else {}
+    kinds: dict[int, Any] = dict.fromkeys(numbers, "number") | dict.fromkeys(known, "category")
+    return replace(columns, kinds=kinds, categories=known)
 
 
 def _link(model: Any, objective: str) -> Link:
@@ -212,7 +243,7 @@ def _root_value(tree: dict[str, str]) -> float:
     return float((tree.get("internal_value") or tree["leaf_value"]).split()[0])
 
 
-def _structure(tree: dict[str, str]) -> Tree:
+def _structure(tree: dict[str, str]) -> Splits:
     inner = int(tree["num_leaves"]) - 1
     left, right = (_numbers(tree, side, int) for side in ("left_child", "right_child"))
     threshold = _numbers(tree, "threshold")
@@ -227,4 +258,4 @@ def _structure(tree: dict[str, str]) -> Tree:
         np.where(has_default, decision & _DEFAULT_LEFT > 0, threshold >= 0),
     )
     leaves = np.full(inner + 1, -1)
-    return Tree(*(np.concatenate([field, leaves]) for field in splits))
+    return Splits(*(np.concatenate([field, leaves]) for field in splits))

@@ -5,23 +5,29 @@ from typing import Any
 
 import numpy as np
 
-from uqframe_plugins._shared import sklearn_trees
-from uqframe_plugins._shared.checks import Columns, is_sparse, require_fitted
+from uqframe.tables import (
+    Schema,
+    count_rows,
+    is_sparse,
+)
+from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.foreign import Snapshot
-from uqframe_plugins._shared.inputs import count_rows
-from uqframe_plugins._shared.walk import Array
+from uqframe_plugins._shared.libraries import (
+    require_fitted,
+    required_schema,
+)
+from uqframe_plugins._trees import sklearn_trees
 from uqframe_plugins.boosting.booster import Booster, FlatBooster, LeafTable, Link, Reading
 
 
 class _AsksSnapshot:
     """Rows stay as the caller gave them, because the model checks and converts them itself."""
 
-    columns: Columns
+    schema: Schema
     snapshot: Snapshot
 
     def rows(self, X: Any) -> Any:
-        self.columns.check(X)
-        return X.tocsr() if is_sparse(X) else X
+        return self.schema.conform(X)
 
     def own_proba(self, rows: Any) -> Array:
         return np.asarray(self.snapshot.call("predict_proba", rows))
@@ -32,13 +38,12 @@ class _AsksSnapshot:
 
 @dataclass(frozen=True, eq=False)
 class GradientBoosting(_AsksSnapshot, FlatBooster):
-    columns: Columns
     snapshot: Snapshot
     takes_nan: bool
     start_varies: bool  # a custom `init` model gives each row its own
 
     def slots(self, rows: Any) -> Array:
-        slots = sklearn_trees.find_leaves(self.trees, self.columns, rows)
+        slots = sklearn_trees.find_leaves(self.trees, self.schema, rows)
         if not self.takes_nan and _has_nan(rows):
             raise ValueError(
                 "X holds NaN, which GradientBoostingClassifier does not accept. Fill the gaps, or "
@@ -57,7 +62,6 @@ class GradientBoosting(_AsksSnapshot, FlatBooster):
 class HistGradientBoosting(_AsksSnapshot, Booster):
     """Its leaves are private, so each round's output is the step between two stages."""
 
-    columns: Columns
     snapshot: Snapshot
 
     def outputs(self, rows: Any) -> Array:
@@ -81,7 +85,7 @@ def read_gradient_boosting(model: Any) -> Reading:
     start_varies = not (model.init is None or isinstance(model.init, str))
     intercept = np.zeros(margins)
     if not start_varies:
-        intercept += model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0]
+        intercept += model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0]  # noqa: SLF001
     booster = GradientBoosting(
         classes=np.array(model.classes_),
         link=Link("sigmoid", 2.0) if model.loss == "exponential" else _link(margins),
@@ -89,7 +93,7 @@ def read_gradient_boosting(model: Any) -> Reading:
         intercept=intercept,
         table=LeafTable.of(values, *np.divmod(np.arange(len(estimators)), margins)),
         trees=sklearn_trees.flatten(estimators),
-        columns=Columns.of(model),
+        schema=required_schema(model, usual_kind="number"),
         snapshot=Snapshot.of(model),
         takes_nan=get_tags(model).input_tags.allow_nan,
         start_varies=start_varies,
@@ -104,8 +108,8 @@ def read_hist_gradient_boosting(model: Any) -> Reading:
         classes=np.array(model.classes_),
         link=_link(model.n_trees_per_iteration_),
         rounds=model.n_iter_,
-        intercept=np.array(model._baseline_prediction, np.float64).ravel(),
-        columns=Columns.of(model),
+        intercept=np.array(model._baseline_prediction, np.float64).ravel(),  # noqa: SLF001
+        schema=required_schema(model),
         snapshot=Snapshot.of(model),
     )
     return Reading(booster)

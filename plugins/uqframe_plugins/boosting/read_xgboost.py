@@ -11,16 +11,22 @@ import xgboost
 from scipy.sparse import csr_matrix
 
 import uqframe as uq
-from uqframe_plugins._shared.checks import Columns, is_sparse
+from uqframe.tables import (
+    Schema,
+    as_numbers,
+    category_codes,
+    is_frame,
+    is_sparse,
+)
+from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.foreign import on_new_thread, several_outputs
-from uqframe_plugins._shared.inputs import check_columns
-from uqframe_plugins._shared.walk import Array, FlatTrees, Tree
-from uqframe_plugins.boosting import frames
+from uqframe_plugins._trees.flat import FlatTrees, Splits
 from uqframe_plugins.boosting.booster import (
     FlatBooster,
     LeafTable,
     Link,
     Reading,
+    label_columns,
     no_trees,
     not_a_classifier,
     with_both_classes,
@@ -37,7 +43,6 @@ _LOST = "\N{REPLACEMENT CHARACTER}"
 @dataclass(frozen=True, eq=False)
 class XGBoost(FlatBooster):
     saved: bytes  # in XGBoost's model format, which unlike its pickles opens in later releases
-    columns: Columns
     missing: float
     categories: dict[int, list[Any] | None]  # by column; None if the model lost their names
     walkable: bool
@@ -48,20 +53,20 @@ class XGBoost(FlatBooster):
         return on_new_thread(_load, self.saved)
 
     def rows(self, X: Any) -> Any:
-        check_columns(self.columns, X)
+        X = self.schema.conform(X)
         if is_sparse(X):
             with np.errstate(over="ignore"):
                 rows = csr_matrix(X).astype(np.float32)
             rows.data = self._marked(rows.data)
             infinite = rows.indices[np.isinf(rows.data)]
         else:
-            coded = self._coded(X) if frames.is_frame(X) else {}
-            rows = self._marked(frames.as_numbers(X, np.float32, coded))
+            coded = self._coded(X) if is_frame(X) else {}
+            rows = self._marked(as_numbers(X, np.float32, coded))
             is_infinite = np.isinf(rows)
             infinite = np.nonzero(is_infinite)[1] if is_infinite.any() else []
         if len(infinite):
             raise ValueError(
-                f"Column {self.columns.label(int(infinite[0]))} of X holds infinity, or a value "
+                f"Column {self.schema.label(int(infinite[0]))} of X holds infinity, or a value "
                 "too large for float32, which XGBoost does not train on. Replace it with a finite "
                 "number, or with NaN if it is missing."
             )
@@ -89,6 +94,11 @@ class XGBoost(FlatBooster):
         """In a forest, `rounds` counts the trees of XGBoost's one round."""
         return min(self.rounds, int(self.native.num_boosted_rounds()))
 
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        state = super()._migrate(state, version)
+        schema = state["schema"]
+        return state | {"schema": _schema(schema.count, schema.names, state["categories"])}
+
     def _marked(self, values: Array) -> Array:
         if np.isnan(self.missing):
             return values
@@ -96,9 +106,9 @@ class XGBoost(FlatBooster):
 
     def _coded(self, frame: Any) -> dict[int, Array]:
         coded = {}
-        labelled = frames.label_columns(frame) if self.categories else []
+        labelled = label_columns(frame) if self.categories else []
         for position, categories in self.categories.items():
-            column, name = frame.iloc[:, position], self.columns.label(position)
+            column, name = frame.iloc[:, position], self.schema.label(position)
             if categories is None:
                 if position in labelled:
                     raise ValueError(
@@ -113,7 +123,7 @@ class XGBoost(FlatBooster):
                     "now, so its values could be categories or their codes. Convert it with "
                     ".astype('category')."
                 )
-            coded[position], unseen = frames.codes(column, _completed(categories, column))
+            coded[position], unseen = category_codes(column, _completed(categories, column))
             if unseen:
                 raise ValueError(
                     f"Column {name} of X holds categories that the model never saw: {unseen[:5]}; "
@@ -158,6 +168,7 @@ def read(model: Any) -> Reading:
     native = _load(saved)
     intercept = _intercept(native, table, flat, count, len(bounds) - 1)
     missing = getattr(model, "missing", None)
+    categories = _categories(learner, stored)
     booster = XGBoost(
         classes=np.array(model.classes_) if is_wrapper else np.arange(max(len(intercept), 2)),
         link=link,
@@ -166,9 +177,9 @@ def read(model: Any) -> Reading:
         table=table,
         trees=flat,
         saved=saved,
-        columns=Columns(count, tuple(learner.get("feature_names", ())) or None),
+        schema=_schema(count, tuple(learner.get("feature_names", ())) or None, categories),
         missing=np.nan if missing is None else float(missing),
-        categories=_categories(learner, stored),
+        categories=categories,
         walkable=not any(tree["split_type"].any() for tree in trees),
         gives_labels=learner["objective"]["name"] == "multi:softmax",
     )
@@ -177,6 +188,18 @@ def read(model: Any) -> Reading:
     if all("sum_hessian" in tree for tree in trees):  # a vector leaf's is summed over the margins
         hessians = np.concatenate([tree["sum_hessian"] for tree in trees]) / table.values.shape[1]
     return Reading(booster, hessians, forest=forest, dart=bool((weights != 1).any()))
+
+
+def _schema(
+    count: int, names: tuple[str, ...] | None, categories: dict[int, list[Any] | None]
+) -> Schema:
+    return Schema(
+        count,
+        names,
+        kinds={at: "other" if known is None else "category" for at, known in categories.items()},
+        usual_kind="number",
+        categories={at: tuple(known) for at, known in categories.items() if known is not None},
+    )
 
 
 def _link(model: Any, learner: dict[str, Any]) -> Link:
@@ -242,11 +265,11 @@ def _compact(fields: dict[str, Any]) -> dict[str, Any]:
     return {**arrays, "width": int(fields["tree_param"]["size_leaf_vector"])}
 
 
-def _structure(tree: dict[str, Any]) -> Tree:
+def _structure(tree: dict[str, Any]) -> Splits:
     # XGBoost goes left where x < t.
     threshold = np.nextafter(tree["split_conditions"], np.float32(-np.inf))
     left, right = tree["left_children"], tree["right_children"]
-    return Tree(left, right, tree["split_indices"], threshold, tree["default_left"])
+    return Splits(left, right, tree["split_indices"], threshold, tree["default_left"])
 
 
 def _leaf_values(tree: dict[str, Any]) -> Array:

@@ -29,3 +29,9 @@ def extra_trees(seed: int) -> Any:
     from sklearn.ensemble import ExtraTreesClassifier
 
     return ExtraTreesClassifier(random_state=seed)
+
+
+STORED = {
+    "Forest": "adapter:Forest",
+    "ForestAdapter": "adapter:ForestAdapter",
+}

@@ -1,22 +1,30 @@
 """One member per tree, each giving the smoothed class frequencies of the row's leaf."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 import uqframe as uq
-from uqframe_plugins._shared import sklearn_trees
-from uqframe_plugins._shared.checks import Columns, is_instance, require_fitted
+from uqframe.storage import Versioned
+from uqframe.tables import Schema
+from uqframe_plugins._shared.arrays import Array, frozen
 from uqframe_plugins._shared.foreign import inherits, several_outputs
 from uqframe_plugins._shared.forwarding import with_own_rule
-from uqframe_plugins._shared.walk import Array, FlatTrees, frozen
+from uqframe_plugins._shared.libraries import (
+    is_instance,
+    renamed_schema,
+    require_fitted,
+    required_schema,
+)
+from uqframe_plugins._trees import sklearn_trees
+from uqframe_plugins._trees.flat import FlatTrees
 
 
 @dataclass(frozen=True)
-class ForestAdapter(uq.EnsembleAdapter):
+class ForestAdapter(uq.EnsembleAdapter, Versioned):
     """RandomForest, ExtraTrees and DecisionTree classifiers: one member per tree.
 
     Parameters
@@ -48,7 +56,7 @@ class ForestAdapter(uq.EnsembleAdapter):
         classes = np.array(model.classes_)
         forest = Forest(
             classes=classes,
-            columns=Columns.of(model),
+            schema=required_schema(model, usual_kind="number"),
             trees=sklearn_trees.flatten(estimators),
             frequencies=np.concatenate([tree.tree_.value[:, 0, :] for tree in estimators]),
             sizes=np.concatenate([_node_sizes(tree.tree_, model) for tree in estimators]),
@@ -58,11 +66,11 @@ class ForestAdapter(uq.EnsembleAdapter):
 
 
 @dataclass(frozen=True, eq=False)
-class Forest(uq.Ensemble):
+class Forest(uq.Ensemble, Versioned):
     """Plain arrays, so that a saved one does not depend on scikit-learn's version."""
 
     classes: Array
-    columns: Columns
+    schema: Schema = field()
     trees: FlatTrees
     frequencies: Array  # (nodes, classes)
     sizes: Array  # (nodes,)
@@ -71,7 +79,7 @@ class Forest(uq.Ensemble):
     def members(self, X: Any) -> uq.Members:
         from uqframe_plugins.forests import lookup
 
-        leaves = sklearn_trees.find_leaves(self.trees, self.columns, X)
+        leaves = sklearn_trees.find_leaves(self.trees, self.schema, X)
         trees, rows = leaves.shape
         proba = np.empty((rows, trees, len(self.classes)))
         point = np.empty((rows, len(self.classes)))
@@ -81,10 +89,13 @@ class Forest(uq.Ensemble):
         return uq.Members(proba, point=point, classes=self.classes)
 
     def leaves(self, X: Any) -> Array:
-        return self.trees.local(sklearn_trees.find_leaves(self.trees, self.columns, X))
+        return self.trees.local(sklearn_trees.find_leaves(self.trees, self.schema, X))
 
     def parents(self) -> list[Array]:
         return self.trees.parents()
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return renamed_schema(state)
 
 
 def _node_sizes(tree: Any, model: Any) -> Array:
@@ -95,7 +106,7 @@ def _node_sizes(tree: Any, model: Any) -> Array:
     """
     weights: Array = tree.weighted_n_node_samples
     if getattr(model, "bootstrap", False):
-        rows = model._n_samples_bootstrap
+        rows = model._n_samples_bootstrap  # noqa: SLF001
     elif hasattr(model, "tree_") and model.class_weight is None and (weights % 1 == 0).all():
         # A lone tree's whole weights are repeats: that is how bagging hands it a sample.
         counts = np.rint(tree.value[:, 0, :] * weights[:, np.newaxis]).astype(np.int64)

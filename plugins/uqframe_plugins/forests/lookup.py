@@ -1,7 +1,7 @@
 """The kernel that turns leaves into members' probabilities."""
 
 from uqframe.kernels import kernel
-from uqframe_plugins._shared.walk import Array
+from uqframe_plugins._shared.arrays import Array
 
 
 @kernel

@@ -1,17 +1,20 @@
 """Decision trees whose splits are bands of thresholds, after Nalenz and Augustin (2019)."""
 
-import importlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import lazy_loader
 
 import uqframe as uq
-from uqframe_plugins.imprecise.adapter import ImpreciseAdapter
+from uqframe_plugins.imprecise._adapter import ImpreciseAdapter
 
-if TYPE_CHECKING:
-    from uqframe_plugins.imprecise.forest import ImpreciseForestClassifier
-    from uqframe_plugins.imprecise.tree import ImpreciseTreeClassifier, ImpreciseTreeRegressor
+# The estimators, and with them scikit-learn, are imported at first use.
+__getattr__, _, __all__ = lazy_loader.attach_stub(__name__, __file__)  # pluggy needs the true dir()
 
-__all__ = ["ImpreciseForestClassifier", "ImpreciseTreeClassifier", "ImpreciseTreeRegressor"]
+STORED = {
+    "ImpreciseAdapter": "_adapter:ImpreciseAdapter",
+    "ImpreciseEnsemble": "_base:ImpreciseEnsemble",
+}
 
 
 @uq.hookimpl
@@ -36,11 +39,3 @@ def _forest(seed: int) -> Any:
     from uqframe_plugins.imprecise.forest import ImpreciseForestClassifier
 
     return ImpreciseForestClassifier(random_state=seed)
-
-
-def __getattr__(name: str) -> Any:
-    """Load the estimators, and with them scikit-learn, at first use."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "forest" if name == "ImpreciseForestClassifier" else "tree"
-    return getattr(importlib.import_module(f"{__name__}.{module}"), name)

@@ -1,23 +1,27 @@
-"""What the three estimators share: parameter checks, fitted state and its saved form."""
+"""What the three estimators share: parameter checks, fitted state, and its view as members."""
 
+import copy
 from abc import ABC, abstractmethod
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+import uqframe as uq
 from uqframe.storage import Versioned
-from uqframe_plugins._shared.walk import Array
-from uqframe_plugins.imprecise._schema import Schema, as_table
+from uqframe.tables import Schema, is_frame, to_pandas
+from uqframe_plugins._shared.arrays import Array
+from uqframe_plugins.imprecise._encoding import checked_rows, encode, features, schema_with
 from uqframe_plugins.imprecise._structure import Tree, normalized
+from uqframe_plugins.imprecise._training import WEIGHT_LIMIT, Training
 
-if TYPE_CHECKING:
-    from uqframe_plugins.imprecise._training import Training
-
-WEIGHT_LIMIT = 1e100  # sums of weights get multiplied, and must stay finite
+_LEAF_NOTE = (
+    "The members are the leaves that a row reaches in one tree. They disagree near a split, not "
+    "far from the data, so epistemic uncertainty is no sign of novelty here."
+)
 TREE_CONSTRAINTS = {
     "neighbors": [Interval(Integral, 0, None, closed="left"), None],
     "max_depth": [Interval(Integral, 1, None, closed="left"), None],
@@ -41,19 +45,19 @@ class ImpreciseModel(Versioned, BaseEstimator, ABC):
 
         Parameters
         ----------
-        X : array or pandas frame of shape (rows, features)
+        X : array or frame of shape (rows, features)
             It may hold missing values, and a frame may have text and category columns.
         y : array of shape (rows,)
         sample_weight : array of shape (rows,), optional
             A weight counts rows: 3 means three copies, so the weights' scale matters.
         """
-        from uqframe_plugins.imprecise._training import Training
-
         self._validate_params()
-        training = Training.of(self, X, y, sample_weight)
+        training = Training.of(
+            self, X, y, sample_weight, self._neighbors_per_root, self._features_per_node
+        )
         trees = self._grow(training)
         # Nothing is set before this point, so a fit that fails leaves the last one whole.
-        validate_data(self, as_table(X), skip_check_array=True)
+        validate_data(self, checked_rows(X), skip_check_array=True)
         self._schema, self._trees = training.schema, trees
         if training.classes is not None:
             self.classes_ = training.classes
@@ -66,17 +70,20 @@ class ImpreciseModel(Versioned, BaseEstimator, ABC):
         return normalized(np.sum([t.importances(self._schema.count) for t in self._trees], axis=0))
 
     @abstractmethod
-    def _grow(self, training: "Training") -> list[Tree]: ...
+    def _grow(self, training: Training) -> list[Tree]: ...
 
-    def _features_per_node(self, features: int) -> int:
-        return features
+    def _features_per_node(self, count: int) -> int:
+        return count
 
     def _encode(self, X: Any) -> Array:
         check_is_fitted(self)
         self._validate_params()
-        X = as_table(X, keep_objects=bool(self._schema.levels))
-        validate_data(self, X, reset=False, skip_check_array=True)
-        return self._schema.encode(X)
+        schema = self._schema
+        X = to_pandas(schema.rows(X))
+        if not (schema.names and is_frame(X)):  # scikit-learn has its own words for these
+            X = checked_rows(X, keep_objects=bool(schema.categories))
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return encode(schema, X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -86,7 +93,12 @@ class ImpreciseModel(Versioned, BaseEstimator, ABC):
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         if "_trees" in state:
-            state["_schema"] = dict(vars(self._schema))
+            schema = self._schema
+            levels = {
+                column: {level: code for code, level in enumerate(known)}
+                for column, known in schema.categories.items()
+            }
+            state["_schema"] = {"count": schema.count, "names": schema.names, "levels": levels}
             state["_trees"] = [tree.to_plain() for tree in self._trees]
         return state
 
@@ -94,7 +106,7 @@ class ImpreciseModel(Versioned, BaseEstimator, ABC):
         super().__setstate__(state)
         plain = vars(self)
         if "_trees" in plain:
-            self._schema = Schema(**plain["_schema"])
+            self._schema = schema_with(**plain["_schema"])
             self._trees = [Tree.from_plain(tree) for tree in plain["_trees"]]
 
 
@@ -114,3 +126,33 @@ class ImpreciseClassifier(ClassifierMixin, ImpreciseModel):
     @abstractmethod
     def _members(self, values: Array) -> tuple[Array, Array | None, Array]:
         """For encoded rows: the members' probabilities, their weights, and `predict_proba`."""
+
+
+class ImpreciseEnsemble(uq.Ensemble, Versioned):
+    """Holds the model itself, which pickles as plain arrays with a format version."""
+
+    def __init__(self, model: Any) -> None:
+        model._validate_params()  # noqa: SLF001
+        # Fitting replaces a model's arrays and never writes to them, so a shallow copy is safe.
+        self.model = copy.copy(model)
+        self.classes, self.schema = np.array(model.classes_), model._schema  # noqa: SLF001
+        if hasattr(model, "get_n_leaves"):
+            self.max_members = model.get_n_leaves()
+            self.notes = (_LEAF_NOTE,)
+
+    def members(self, X: Any) -> uq.Members:
+        proba, weights, point = self.model._members(encode(self.model._schema, X))  # noqa: SLF001
+        return uq.Members(proba, weights, point=point, classes=self.classes)
+
+    def leaves(self, X: Any) -> Array:
+        values = encode(self.model._schema, X)  # noqa: SLF001
+        return np.column_stack([tree.heaviest_nodes(values) for tree in self.model._trees])  # noqa: SLF001
+
+    def parents(self) -> list[Array]:
+        return [tree.parents() for tree in self.model._trees]  # noqa: SLF001
+
+    def features(self, X: Any) -> Any:
+        return features(self.model._schema, X)  # noqa: SLF001
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return state | {"schema": state["model"]._schema}  # noqa: SLF001

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from uqframe.kernels import kernel
-from uqframe_plugins._shared.walk import Array
+from uqframe_plugins._shared.arrays import Array
 
 ENTROPY, IDM, SQUARED_ERROR = range(3)
 

@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.lines import Line2D
 
-from uqframe_plugins._shared.walk import Array
+from uqframe.tables import Schema
+from uqframe_plugins._shared.arrays import Array
+from uqframe_plugins.imprecise._encoding import column_name
 from uqframe_plugins.imprecise._rules import printable
-from uqframe_plugins.imprecise._schema import Schema
 from uqframe_plugins.imprecise._structure import Tree
 
 _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -41,7 +42,7 @@ def draw(
 
         ax = plt.subplots(layout="constrained")[1]
 
-    view = np.array([_extent(values[:, column], schema.levels.get(column)) for column in pair])
+    view = np.array([_extent(values[:, column], schema.categories.get(column)) for column in pair])
     _draw_splits(ax, tree, pair, view, max_depth)
     entries = _draw_rows(ax, values[:, pair], y, is_numeric=classes is None)
     entries += [(Line2D([], [], **_CENTER), "split"), (Line2D([], [], **_NEIGHBOR), "its band")]
@@ -50,8 +51,8 @@ def draw(
     for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
         text.set(text=label, **_PLAIN)
     for axis, column in zip((ax.xaxis, ax.yaxis), pair, strict=True):
-        axis.set_label_text(printable(schema.name(column)), **_PLAIN)
-        if levels := list(schema.levels.get(column, ())):
+        axis.set_label_text(printable(column_name(schema, column)), **_PLAIN)
+        if levels := list(schema.categories.get(column, ())):
             shown = range(0, len(levels), -(-len(levels) // _MOST_LABELS))
             axis.set_ticks(shown, [printable(levels[i]) for i in shown], **_PLAIN)
     ax.set(xlim=view[0], ylim=view[1])
@@ -63,7 +64,7 @@ def _choose_pair(tree: Tree, schema: Schema, features: Sequence[str | int] | Non
         raise ValueError("The plot needs two features, and this tree has one. Use rules().")
     if features is None:
         return sorted(np.argsort(-tree.importances(schema.count), kind="stable")[:2].tolist())
-    names = [schema.name(column) for column in range(schema.count)]
+    names = [column_name(schema, column) for column in range(schema.count)]
     known: dict[Any, int] = {key: i for i, name in enumerate(names) for key in (i, name)}
     pair = [known.get(feature, -1) for feature in features] if np.iterable(features) else []
     if isinstance(features, str) or len(pair) != 2 or -1 in pair or pair[0] == pair[1]:
@@ -74,7 +75,7 @@ def _choose_pair(tree: Tree, schema: Schema, features: Sequence[str | int] | Non
     return pair
 
 
-def _extent(column: Array, levels: dict[Any, int] | None) -> tuple[float, float]:
+def _extent(column: Array, levels: Sequence[Any] | None) -> tuple[float, float]:
     if levels:
         return -0.5, len(levels) - 0.5
     known = column[~np.isnan(column)]

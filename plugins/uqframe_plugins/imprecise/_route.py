@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from uqframe.kernels import kernel
-from uqframe_plugins._shared.walk import Array
+from uqframe_plugins._shared.arrays import Array
 
 _ROUNDING = 1e-10
 

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from uqframe_plugins._shared.walk import Array
-from uqframe_plugins.imprecise._schema import Schema
+from uqframe.tables import Schema
+from uqframe_plugins._shared.arrays import Array
+from uqframe_plugins.imprecise._encoding import column_name
 from uqframe_plugins.imprecise._structure import Tree
 
 _MOST_LISTED = 8
 
 
 def write_rules(tree: Tree, schema: Schema, classes: Array | None, max_depth: float) -> str:
-    levels = {column: list(positions) for column, positions in schema.levels.items()}
+    levels = {column: list(positions) for column, positions in schema.categories.items()}
     lines = []
     # With each node goes the range of each category's positions that can still reach it.
     pending = [(0, "", {column: range(len(names)) for column, names in levels.items()})]
@@ -27,7 +28,7 @@ def write_rules(tree: Tree, schema: Schema, classes: Array | None, max_depth: fl
         elif node["depth"] >= max_depth:
             text = f"... further splits left out, weight {_weight(node)}"
         else:
-            text = printable(schema.name(column)) + " "
+            text = printable(column_name(schema, column)) + " "
             yes = no = reachable
             if column not in levels:
                 text += _numeric_test(node)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from uqframe_plugins._shared.walk import Array, frozen
+from uqframe_plugins._shared.arrays import Array, frozen
 
 NODE = np.dtype(
     [

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,12 +12,19 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from uqframe_plugins._shared.walk import Array, frozen
+from uqframe.tables import Schema
+from uqframe_plugins._shared.arrays import Array, frozen
 from uqframe_plugins.imprecise import _grow
-from uqframe_plugins.imprecise._base import WEIGHT_LIMIT
-from uqframe_plugins.imprecise._schema import Schema, as_table, is_ordered
+from uqframe_plugins.imprecise._encoding import (
+    checked_rows,
+    encode,
+    is_ordered,
+    learn_schema,
+    ranked,
+)
 from uqframe_plugins.imprecise._structure import NODE, Tree
 
+WEIGHT_LIMIT = 1e100  # sums of weights get multiplied, and must stay finite
 _CRITERIA = {"entropy": _grow.ENTROPY, "idm": _grow.IDM}
 
 
@@ -32,9 +40,17 @@ class Training:
     exponent: int  # a numeric target is divided by 2 ** exponent, which is exact
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any, sample_weight: Any) -> Self:
+    def of(
+        cls,
+        model: Any,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        neighbors_per_root: float,
+        features_per_node: Callable[[int], int],
+    ) -> Self:
         """Check the input, and leave `model`, which gives the parameters, as it is."""
-        X = as_table(X)
+        X = checked_rows(X)
         classes, target = _targets(model, y)
         check_consistent_length(X, target)
         weight = _weights(sample_weight, len(target), model.min_leaf_weight)
@@ -53,11 +69,11 @@ class Training:
         settings = _grow.Settings(
             criterion=_grow.SQUARED_ERROR if classes is None else _CRITERIA[model.criterion],
             neighbors=float(model.neighbors or 0),
-            neighbors_per_root=model._neighbors_per_root if model.neighbors is None else 0.0,
+            neighbors_per_root=neighbors_per_root if model.neighbors is None else 0.0,
             max_depth=int(min(model.max_depth or len(target), len(target))),
             min_leaf_weight=float(model.min_leaf_weight),
             min_gain=min_gain,
-            max_features=model._features_per_node(schema.count),
+            max_features=features_per_node(schema.count),
         )
         smoothing = 0.0 if classes is None else float(model.smoothing)
         return cls(schema, classes, sample, weight, order, settings, smoothing, exponent)
@@ -132,18 +148,18 @@ def _encoded(X: Any, target: Array, weight: Array, outputs: int) -> tuple[Schema
     The price is the information needed to state the split: one bit per level to order levels by
     the target, or the choice of one level. Without it, a column of IDs would win every time.
     """
-    schema = Schema.of(X, weight > 0)
-    values = schema.encode(X)
-    nominal = [column for column in schema.levels if not is_ordered(X.iloc[:, column])]
+    schema = learn_schema(X, weight > 0)
+    values = encode(schema, X)
+    nominal = [column for column in schema.categories if not is_ordered(X.iloc[:, column])]
     unordered, price = np.zeros(schema.count, bool), np.zeros(schema.count)
     for column in nominal:
-        levels = len(schema.levels[column])
+        levels = len(schema.categories[column])
         unordered[column] = outputs > 2
         if levels > 2 and outputs > 2:
             price[column] = math.log(levels - 1)
         elif levels > 2:
             price[column] = (levels - 2) * math.log(2) / weight[~np.isnan(values[:, column])].sum()
     if nominal and outputs <= 2:
-        schema = schema.ranked_by(nominal, values, target, weight)
-        values = schema.encode(X)
+        schema = ranked(schema, nominal, values, target, weight)
+        values = encode(schema, X)
     return schema, _grow.Sample(values, frozen(target), outputs, unordered, price)

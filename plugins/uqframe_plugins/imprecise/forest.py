@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from uqframe_plugins._shared.walk import Array
+from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins.imprecise._base import CLASSIFIER_CONSTRAINTS, ImpreciseClassifier
 from uqframe_plugins.imprecise._structure import Tree
 from uqframe_plugins.imprecise.tree import ImpreciseTreeClassifier
@@ -54,6 +54,7 @@ class ImpreciseForestClassifier(ImpreciseClassifier):
         As for `ImpreciseTreeClassifier`.
     """
 
+    __module__ = "uqframe_plugins.imprecise"  # the path that stored files name
     _neighbors_per_root = 0.5
     _parameter_constraints: ClassVar[dict[str, Any]] = CLASSIFIER_CONSTRAINTS | {
         "n_estimators": [Interval(Integral, 1, None, closed="left")],

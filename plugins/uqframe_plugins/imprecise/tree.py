@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from uqframe_plugins._shared.walk import Array
+from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins.imprecise._base import (
     CLASSIFIER_CONSTRAINTS,
     TREE_CONSTRAINTS,
@@ -145,6 +145,7 @@ class ImpreciseTreeClassifier(ImpreciseClassifier, _SingleTree):
         Only after fitting on a frame whose column names are all strings.
     """
 
+    __module__ = "uqframe_plugins.imprecise"  # the path that stored files name
     _parameter_constraints: ClassVar[dict[str, Any]] = CLASSIFIER_CONSTRAINTS
 
     def __init__(
@@ -206,6 +207,7 @@ class ImpreciseTreeRegressor(RegressorMixin, _SingleTree):
         As for `ImpreciseTreeClassifier`.
     """
 
+    __module__ = "uqframe_plugins.imprecise"  # the path that stored files name
     _parameter_constraints: ClassVar[dict[str, Any]] = TREE_CONSTRAINTS
 
     def __init__(

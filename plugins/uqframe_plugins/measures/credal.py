@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 import uqframe as uq
+from uqframe.storage import Versioned
 from uqframe_plugins.measures.difference import excess
 
 
@@ -27,7 +28,7 @@ def entropy_gap(belief: uq.CredalSet) -> ArrayLike:
 
 
 @dataclass(frozen=True)
-class Hartley(uq.Measure):
+class Hartley(uq.Measure, Versioned):
     """The generalized Hartley measure: how large the credal set is, in bits.
 
     Parameters

@@ -25,3 +25,13 @@ def margin(belief: uq.Distribution) -> ArrayLike:
     ranked = np.sort(belief.mean, axis=1)
     second = ranked[:, -2] if ranked.shape[1] > 1 else 0
     return excess(1, ranked[:, -1] - second)
+
+
+@uq.measure(reads=uq.Distribution)
+def error_probability(belief: uq.Distribution) -> ArrayLike:
+    """One minus the probability of the model's own label. Trust it from a second opinion."""
+    position = {label: at for at, label in enumerate(np.asarray(belief.classes).tolist())}
+    chosen = [position.get(label, -1) for label in belief.prediction.tolist()]
+    # A label that is none of the classes, as from a model that may abstain, has no probability.
+    padded = np.pad(belief.mean, [(0, 0), (0, 1)])
+    return excess(1, padded[np.arange(len(chosen)), np.array(chosen, np.intp)])

@@ -21,3 +21,21 @@ def uqframe_adapters() -> dict[str, uq.EnsembleAdapter]:
         "list": ListAdapter(),
         "classifier": ClassifierAdapter(),
     }
+
+
+STORED = {
+    "BaggingAdapter": "committees:BaggingAdapter",
+    "Calibrated": "calibrated:Calibrated",
+    "CalibratedAdapter": "calibrated:CalibratedAdapter",
+    "ClassifierAdapter": "opaque:ClassifierAdapter",
+    "Committee": "committees:Committee",
+    "FrozenAdapter": "delegates:FrozenAdapter",
+    "ListAdapter": "committees:ListAdapter",
+    "Opaque": "opaque:Opaque",
+    "Piped": "pipeline:Piped",
+    "PipelineAdapter": "pipeline:PipelineAdapter",
+    "SearchAdapter": "delegates:SearchAdapter",
+    "Seat": "committees:Seat",
+    "ThresholdAdapter": "delegates:ThresholdAdapter",
+    "VotingAdapter": "committees:VotingAdapter",
+}

@@ -1,16 +1,21 @@
 """CalibratedClassifierCV, which is never unwrapped: that would lose the calibration."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 import uqframe as uq
-from uqframe_plugins._shared.checks import Columns, require_fitted
-from uqframe_plugins._shared.foreign import Snapshot, writable
-from uqframe_plugins._shared.inputs import check_columns, fitted_columns
-from uqframe_plugins._shared.walk import Array
+from uqframe.storage import Versioned
+from uqframe.tables import Schema
+from uqframe_plugins._shared.arrays import Array
+from uqframe_plugins._shared.foreign import Snapshot, given_rows
+from uqframe_plugins._shared.libraries import (
+    renamed_schema,
+    require_fitted,
+)
 from uqframe_plugins.wrappers.family import WrapperAdapter
+from uqframe_plugins.wrappers.schemas import model_schema
 
 _SEVERAL = "Each member is the calibrated classifier of one cross-validation split."
 _ONE = (
@@ -31,23 +36,22 @@ class CalibratedAdapter(WrapperAdapter):
         classifiers = list(model.calibrated_classifiers_)
         return Calibrated(
             classes=np.array(model.classes_),
-            columns=fitted_columns(classifiers[0].estimator),
+            schema=model_schema(classifiers[0].estimator),
             classifiers=Snapshot.of(classifiers),
             notes=(_SEVERAL if len(classifiers) > 1 else _ONE,),
         )
 
 
 @dataclass(frozen=True, eq=False)
-class Calibrated(uq.Ensemble):
+class Calibrated(uq.Ensemble, Versioned):
     classes: Array
-    columns: Columns | None
+    schema: Schema | None = field()
     classifiers: Snapshot
     notes: tuple[str, ...]
 
     def members(self, X: Any) -> uq.Members:
-        check_columns(self.columns, X)
         with self.classifiers.opened() as classifiers:
-            each = [classifier.predict_proba(writable(X)) for classifier in classifiers]
+            each = [given_rows(one.predict_proba, X, self.schema) for one in classifiers]
         # scikit-learn's own order of operations, so that ties fall the same way.
         point = sum(each, np.zeros(each[0].shape)) / len(each)
         return uq.Members(
@@ -56,3 +60,6 @@ class Calibrated(uq.Ensemble):
             prediction=self.classes[point.argmax(axis=1)],
             classes=self.classes,
         )
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return renamed_schema(state)

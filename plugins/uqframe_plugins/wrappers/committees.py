@@ -8,13 +8,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import uqframe as uq
-from uqframe_plugins._shared.checks import Columns, require_fitted
+from uqframe.storage import Versioned
+from uqframe.tables import (
+    Schema,
+    count_rows,
+    take_rows,
+)
+from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.foreign import Snapshot
 from uqframe_plugins._shared.forwarding import NORMALISED, labels
-from uqframe_plugins._shared.inputs import count_rows, take_rows
-from uqframe_plugins._shared.walk import Array
+from uqframe_plugins._shared.libraries import (
+    require_fitted,
+    required_schema,
+)
 from uqframe_plugins.wrappers.family import WrapperAdapter
 from uqframe_plugins.wrappers.opaque import bind_opaque
+from uqframe_plugins.wrappers.schemas import joint_schema
 
 _PROBE_ROWS = 64
 _INNER_VALUES = 2**21
@@ -52,7 +61,14 @@ class BaggingAdapter(WrapperAdapter):
             seats.append(Seat(inner, positions, np.array(features)))
         notes = (_VOTES,) if votes else _notes(seats)
         classes = np.array(model.classes_)
-        return Committee(classes, tuple(seats), notes, Snapshot.of(model), bagged=Columns.of(model))
+        return Committee(
+            classes,
+            tuple(seats),
+            notes,
+            Snapshot.of(model),
+            schema=required_schema(model),
+            bagged=True,
+        )
 
 
 @dataclass(frozen=True)
@@ -79,7 +95,7 @@ class VotingAdapter(WrapperAdapter):
 
 
 @dataclass(frozen=True)
-class ListAdapter(uq.EnsembleAdapter):
+class ListAdapter(uq.EnsembleAdapter, Versioned):
     """A list of fitted classifiers from any libraries: one member each, aligned by label."""
 
     def accepts(self, model: Any) -> bool:
@@ -103,13 +119,18 @@ class ListAdapter(uq.EnsembleAdapter):
 
 
 @dataclass(frozen=True, eq=False)
-class Committee(uq.Ensemble):
+class Committee(uq.Ensemble, Versioned):
     classes: Array
     seats: tuple[Seat, ...]
     notes: tuple[str, ...]
     snapshot: Snapshot | None = None  # the model that holds the others, to settle ties
     weights: Array | None = None
-    bagged: Columns | None = None
+    schema: Schema | None = None
+    bagged: bool = False
+
+    def __post_init__(self) -> None:
+        if self.schema is None:
+            vars(self)["schema"] = joint_schema([seat.ensemble.schema for seat in self.seats])
 
     def members(self, X: Any) -> uq.Members:
         rows = self._rows(X)
@@ -119,12 +140,16 @@ class Committee(uq.Ensemble):
         for index, seat in enumerate(self.seats):
             for part, inner in _in_parts(seat.ensemble, seat.view(rows)):
                 # A bagged tree's one member is its smoothed leaf.
-                smoothed = self.bagged is not None and inner.proba.shape[1] == 1
+                smoothed = self.bagged and inner.proba.shape[1] == 1
                 proba[part, index, seat.classes] = inner.proba[:, 0] if smoothed else inner.point
                 total[part, seat.classes] += weights[index] * inner.point
         point = total / weights.sum()
         return uq.Members(
-            proba, weights, point=point, prediction=self._labels(point, X), classes=self.classes
+            proba,
+            weights,
+            point=point,
+            prediction=self._labels(point, self.schema.rows(X) if self.schema else X),
+            classes=self.classes,
         )
 
     def leaves(self, X: Any) -> Array:
@@ -134,12 +159,24 @@ class Committee(uq.Ensemble):
     def parents(self) -> list[Array]:
         return [tree for seat in self.seats for tree in seat.ensemble.parents()]
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"seats": list(map(tuple, self.seats))}
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        seats = tuple(Seat(*seat) for seat in state["seats"])
+        if version == 0:
+            schema = state["bagged"] or joint_schema([seat.ensemble.schema for seat in seats])
+            state |= {"schema": schema, "bagged": state["bagged"] is not None}
+        return state | {"seats": seats}
+
     def _rows(self, X: Any) -> Any:
-        if self.bagged is None:
+        if self.schema is None:
             return X
+        if not self.bagged:
+            return self.schema.rows(X)
         from sklearn.utils import check_array
 
-        self.bagged.check(X)
+        X = self.schema.conform(X)
         return check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
 
     def _labels(self, point: Array, X: Any) -> Array | None:
@@ -147,18 +184,23 @@ class Committee(uq.Ensemble):
         if snapshot is None:
             return None
         if NORMALISED in self.notes:  # the model itself averages the outputs as they are
-            return np.asarray(snapshot.call("predict", X))
-        return labels(point, self.classes, X, lambda close: snapshot.call("predict", close))
+            return np.asarray(snapshot.call("predict", X, self.schema))
+        return labels(
+            point, self.classes, X, lambda close: snapshot.call("predict", close, self.schema)
+        )
 
 
 def _bind_member(model: Any, context: uq.Context) -> uq.Ensemble:
     """Only its probabilities are needed, so a model whose insides cannot be read will do."""
     try:
-        return context.bind(model)
+        ensemble = context.bind(model)
     except uq.UnsupportedModelError:
         if isinstance(model, type) or not hasattr(model, "predict_proba"):
             raise
         return bind_opaque(model)
+    if ensemble.classes is None:
+        raise uq.UnsupportedModelError(f"{type(model).__name__} is a regressor, among classifiers.")
+    return ensemble
 
 
 def _in_parts(ensemble: uq.Ensemble, X: Any) -> Iterator[tuple[slice, uq.Members]]:
@@ -168,6 +210,7 @@ def _in_parts(ensemble: uq.Ensemble, X: Any) -> Iterator[tuple[slice, uq.Members
     while start < rows:
         part = slice(start, start + size)
         members = ensemble.members(take_rows(X, part))
+        assert isinstance(members, uq.Members)
         yield part, members
         start += size
         size = max(_INNER_VALUES // members.proba[0].size, _PROBE_ROWS)

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import uqframe as uq
-from uqframe_plugins._shared.checks import require_fitted
 from uqframe_plugins._shared.forwarding import OwnRule
+from uqframe_plugins._shared.libraries import (
+    require_fitted,
+)
 from uqframe_plugins.wrappers.family import WrapperAdapter
 
 

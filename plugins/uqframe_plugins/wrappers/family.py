@@ -4,15 +4,18 @@ from abc import abstractmethod
 from typing import Any, ClassVar
 
 import uqframe as uq
-from uqframe_plugins._shared.checks import is_instance
+from uqframe.storage import Versioned
 from uqframe_plugins._shared.foreign import inherits
 from uqframe_plugins._shared.forwarding import with_own_rule
+from uqframe_plugins._shared.libraries import (
+    is_instance,
+)
 
 # imbalanced-learn rewrites its Pipeline's methods only to leave out the samplers.
 _LIBRARIES = ("sklearn", "imblearn")
 
 
-class WrapperAdapter(uq.EnsembleAdapter):
+class WrapperAdapter(uq.EnsembleAdapter, Versioned):
     """Accepts the classes in `family` and subclasses that keep their probabilities."""
 
     family: ClassVar[tuple[str, ...]]  # a module, then names of classes in it

@@ -1,19 +1,28 @@
 """Classifiers of which only the output can be read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 import uqframe as uq
-from uqframe_plugins._shared.checks import Columns, is_instance, require_fitted
+from uqframe.storage import Versioned
+from uqframe.tables import (
+    Schema,
+    count_rows,
+)
+from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.foreign import Snapshot, inherits, several_outputs
-from uqframe_plugins._shared.inputs import check_columns, count_rows, fitted_columns
-from uqframe_plugins._shared.walk import Array
+from uqframe_plugins._shared.libraries import (
+    is_instance,
+    renamed_schema,
+    require_fitted,
+)
+from uqframe_plugins.wrappers.schemas import model_schema
 
 
 @dataclass(frozen=True)
-class ClassifierAdapter(uq.EnsembleAdapter):
+class ClassifierAdapter(uq.EnsembleAdapter, Versioned):
     """Any other classifier with predict_proba: its own probabilities, and no members."""
 
     fallback = True
@@ -37,31 +46,31 @@ def bind_opaque(model: Any) -> uq.Ensemble:
         )
     if any(np.ndim(label) for label in classes) or getattr(model, "multilabel_", False):
         raise several_outputs(model)
-    return Opaque(np.array(classes), fitted_columns(model), Snapshot.of(model), _why(model))
+    return Opaque(np.array(classes), model_schema(model), Snapshot.of(model), _why(model))
 
 
 @dataclass(frozen=True, eq=False)
-class Opaque(uq.Ensemble):
+class Opaque(uq.Ensemble, Versioned):
     """One member: the model's probabilities, or its vote if it has none."""
 
     classes: Array
-    columns: Columns | None
+    schema: Schema | None = field()
     snapshot: Snapshot
     notes: tuple[str, ...]
     point_only = True
 
     def members(self, X: Any) -> uq.Members:
-        check_columns(self.columns, X)
+        X = self.schema.rows(X) if self.schema else X
         model = self.snapshot.model
         name = type(model).__name__
         prediction = None
         if hasattr(model, "predict"):
-            predicted = self.snapshot.call("predict", X)
+            predicted = self.snapshot.call("predict", X, self.schema)
             if np.prod(np.shape(predicted)) != count_rows(X):
                 raise several_outputs(model)
             prediction = np.ravel(predicted)
         if hasattr(model, "predict_proba"):
-            proba = np.asarray(self.snapshot.call("predict_proba", X))
+            proba = np.asarray(self.snapshot.call("predict_proba", X, self.schema))
         else:
             proba = np.equal.outer(np.asarray(prediction), self.classes)
         try:
@@ -70,6 +79,9 @@ class Opaque(uq.Ensemble):
             raise uq.UnsupportedModelError(
                 f"{name}.predict_proba does not give one probability per class: {error}"
             ) from None
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return renamed_schema(state)
 
 
 def _why(model: Any) -> tuple[str, ...]:

@@ -6,10 +6,16 @@ from typing import Any
 import numpy as np
 
 import uqframe as uq
-from uqframe_plugins._shared.foreign import Snapshot, writable
-from uqframe_plugins._shared.forwarding import Forwarding
-from uqframe_plugins._shared.inputs import check_columns, fitted_columns
+from uqframe.storage import Versioned
+from uqframe.tables import (
+    as_rows,
+    count_rows,
+    index_of,
+)
+from uqframe_plugins._shared.arrays import Array
+from uqframe_plugins._shared.foreign import Snapshot, given_rows
 from uqframe_plugins.wrappers.family import WrapperAdapter
+from uqframe_plugins.wrappers.schemas import chain_schema
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class PipelineAdapter(WrapperAdapter):
         return Piped(inner, steps) if steps else inner
 
 
-class Piped(Forwarding):
+class Piped(uq.ForwardingEnsemble, Versioned):
     """An ensemble behind fitted transformers."""
 
     steps: Snapshot
@@ -40,28 +46,50 @@ class Piped(Forwarding):
             steps = [*steps, *inner.steps.model]
             inner = inner.inner
         super().__init__(inner)
-        self.columns = fitted_columns(steps[0])
+        self.schema = chain_schema(steps, inner.schema)
         self.steps = Snapshot.of(steps)
 
-    def _rows(self, X: Any) -> Any:
-        check_columns(self.columns, X)
-        X = writable(X)
-        with self.steps.opened() as steps:
-            for step in steps:
-                X = step.transform(X)
-        return X.tocsr() if hasattr(X, "tocsr") else X
+    def inner_rows(self, X: Any) -> Any:
+        return as_rows(given_rows(self._transformed, X, self.schema))
+
+    def tree_outputs(self, X: Any) -> tuple[Array, Array]:
+        return (
+            super().tree_outputs(X)
+            if count_rows(as_rows(X))
+            else self.inner.tree_outputs(self._no_rows)
+        )
+
+    def leaves(self, X: Any) -> Array:
+        return super().leaves(X) if count_rows(as_rows(X)) else self.inner.leaves(self._no_rows)
 
     def features(self, X: Any) -> Any:
         import pandas as pd
 
-        rows = self._rows(X)
+        rows = self.inner_rows(X)
         features = self.inner.features(rows)
         if features is not rows or not isinstance(rows, np.ndarray):
             return features
         names = self._names()
         if names is None or (len(names),) != rows.shape[1:]:
             return rows
-        return pd.DataFrame(rows, X.index if hasattr(X, "iloc") else None, names)
+        return pd.DataFrame(rows, index_of(X), names)
+
+    @property
+    def _no_rows(self) -> Array:
+        """Transformers refuse an empty table."""
+        return np.empty((0, self.inner.schema.count if self.inner.schema else 0))
+
+    def _transformed(self, X: Any) -> Any:
+        with self.steps.opened() as steps:
+            for step in steps:
+                X = step.transform(X)
+        return X
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        if version == 0:
+            del state["columns"]
+            state["schema"] = chain_schema(state["steps"].model, state["inner"].schema)
+        return state
 
     def _names(self) -> Any:
         names = None

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 from uqframe.cli.options import ReadOptions
 from uqframe.cli.reading.numbers import evident_mark, is_number, parse, parse_plain
 from uqframe.cli.reading.table import GAPS, Cells, Chunk, Table, as_text, as_texts, tidy

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 
 _SIGNS = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '") | {
     full_width: full_width - 0xFEE0 for full_width in range(0xFF01, 0xFF1A)

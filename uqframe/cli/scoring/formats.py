@@ -14,7 +14,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from uqframe._arrays import Array
+from uqframe._math.arrays import Array
 from uqframe.cli.failures import import_extra
 from uqframe.cli.reading.table import Cells, Chunk, as_text, as_texts
 from uqframe.cli.writing import delimited

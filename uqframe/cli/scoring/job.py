@@ -96,7 +96,8 @@ def _trained(request: Request, estimator: Any, recipe: Recipe, stack: ExitStack)
 def _saved(request: Request, path: Path, recipe: Recipe, stack: ExitStack) -> _Setup:
     model = load_model(path, request.trust_pickle)
     scorer = recipe.scorer(model)
-    columns = columns_of(model, scorer.quantifiers)
+    quantifier = scorer.gate.quantifier_ if scorer.gate else scorer.quantifiers[0][1]
+    columns = columns_of(model, quantifier.ensemble.schema)
     may_be_text = len(columns.forms) < len(columns.names)
     expected = columns.names if columns.is_named else request.ignore
     paths = [request.reference, request.data] if request.reference else [request.data]

@@ -10,14 +10,16 @@ import numpy as np
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
-from uqframe._catalog import MEASURING
-from uqframe._threads import thread_count
+from uqframe._engine.notes import NO_DISAGREEMENT
+from uqframe._plugins.catalog import MEASURING
 from uqframe.agents import LeviAgent
 from uqframe.cli.score import Request
 from uqframe.cli.terminal import say
-from uqframe.decisions import NoveltyDetector, SelectiveClassifier
-from uqframe.quantifier import _NO_DISAGREEMENT, Quantifier
-from uqframe.registry import Registry
+from uqframe.decisions import SelectiveClassifier
+from uqframe.novelty import NoveltyDetector
+from uqframe.quantifier import Quantifier
+from uqframe.registry import Registry, catalog_of
+from uqframe.tables import take_rows
 
 _STRANGE = 0.01  # the p-value at which a row goes to review
 _FEWEST_THRESHOLD_ROWS = 100
@@ -36,11 +38,11 @@ class Scorer:
     def results(self, X: Any) -> pd.DataFrame:
         frames, unanimous = [], False
         for prefix, quantifier in self.quantifiers:
-            frame, alike = quantifier._quantify(X, False, thread_count(quantifier.n_jobs))
+            frame = quantifier.quantify(X, warn=False)
             frames.append((prefix, frame))
-            unanimous |= alike
+            unanimous |= NO_DISAGREEMENT in frame.attrs["notes"]
         # Members that agree on one chunk are worth no note, unless they do on all.
-        self._notes[_NO_DISAGREEMENT] = unanimous and self._notes.get(_NO_DISAGREEMENT, True)
+        self._notes[NO_DISAGREEMENT] = unanimous and self._notes.get(NO_DISAGREEMENT, True)
         if self.gate is not None:
             frames.append(("", self.gate.decide(X)))
         if self.detector is not None:
@@ -71,7 +73,7 @@ class Recipe:
         self._request, self._registry = request, registry
         self._agent = None if request.delta is None else LeviAgent(request.delta)
         names = dict.fromkeys(request.measures or ["bayes" if self._agent is None else "levi"])
-        kinds = {name: registry._catalog.find(name, *MEASURING).kind for name in names}
+        kinds = {name: catalog_of(registry).find(name, *MEASURING).kind for name in names}
         several = list(kinds.values()).count("decomposition") > 1
         self._groups: list[tuple[str, Any]] = []
         measures: list[str] = []
@@ -102,7 +104,7 @@ class Recipe:
             (prefix, compose(model, measures, agent=self._agent, n_jobs=request.jobs))
             for prefix, measures in self._groups
         ]
-        agents = [believer.agent for _, q in quantifiers for believer in q._plan.believers]
+        agents = [agent for _, quantifier in quantifiers for agent in quantifier.agents]
         if self._agent is not None and self._agent not in agents:
             warnings.warn(
                 "--delta has no effect: none of the measures reads a credal set. Choose one that "
@@ -128,7 +130,7 @@ class Recipe:
             random_state=request.seed,
         )
         if request.measures or self._agent:
-            gate.set_params(measure=scorer.quantifiers[0][1]._plan.columns[0].measure)
+            gate.set_params(measure=next(iter(scorer.quantifiers[0][1].measures.values())))
         if request.novelty:
             # A quarter of the training rows give the p-values, which cannot be finer than that.
             level = max(min(_STRANGE, gate.review_rate or 0), 1 / (len(training_rows) // 4))
@@ -138,12 +140,12 @@ class Recipe:
                 say("With so few training rows, novelty is shown but sends no row to review.")
         # Repeating every row of a short file changes no share.
         repeated = np.tile(np.arange(len(rows)), -(-_FEWEST_THRESHOLD_ROWS // len(rows)))
-        rows = getattr(rows, "iloc", rows)[repeated]
+        rows = take_rows(rows, repeated)
         with warnings.catch_warnings():
             if len(np.unique(repeated)) < len(repeated):
                 warnings.filterwarnings("ignore", ".* identical rows")
             scorer.gate = gate.fit(rows, reference=training_rows if gate.novelty else None)
-        scorer.hide(gate._notes)  # they tell what to expect of rows other than these
+        scorer.hide(gate._notes)  # they tell what to expect of rows other than these  # noqa: SLF001
 
 
 def _frozen(model: Any) -> Any:

@@ -1,0 +1,84 @@
+"""Other ways to compute the credal measures, for `speed.py`."""
+
+import importlib.util
+import itertools
+import math
+import time
+from functools import partial
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import entr
+
+import uqframe as uq
+from benchmarks.datasets import problem
+from benchmarks.speed.timing import best_seconds, forest, heading, report
+
+MEASURES = ["upper_entropy", "lower_entropy", "hartley"]
+
+
+def by_slsqp(proba, delta=2):
+    """The paper's three problems for one row, each handed to a general optimiser."""
+    members, classes = proba.shape
+
+    def least(objective):
+        return minimize(
+            lambda prior: objective(prior @ proba / prior.sum()),
+            np.full(members, 1 / members),
+            method="SLSQP",
+            bounds=[(1 / (delta * members), delta / members)] * members,
+            constraints={"type": "eq", "fun": lambda prior: prior.sum() - 1},
+        ).fun
+
+    def entropy(q):
+        return entr(q).sum() / math.log(2)
+
+    sizes = range(1, classes + 1)
+    subsets = [set(s) for size in sizes for s in itertools.combinations(range(classes), size)]
+    capacity = [least(lambda q, s=list(subset): q[s].sum()) for subset in subsets[:-1]] + [1]
+    hartley = sum(
+        (-1) ** len(outer - inner) * lower * math.log2(len(outer))
+        for outer in subsets
+        for inner, lower in zip(subsets, capacity, strict=True)
+        if inner <= outer
+    )
+    return -least(lambda q: -entropy(q)), least(entropy), hartley
+
+
+def slsqp():
+    heading("Speed-up over SLSQP on each row, from members to the three credal measures")
+    for classes, trees, rows in [(2, 10, 200), (2, 100, 40), (5, 10, 100)]:
+        members = uq.compose(forest(classes, trees=trees)).members(problem(classes)[2][:20_000])
+        [ours] = best_seconds(partial(uq.quantify, members, measures=MEASURES)) / len(members)
+        start = time.perf_counter()
+        found = [by_slsqp(proba) for proba in members.proba[:rows]]
+        theirs = (time.perf_counter() - start) / rows
+        # At these sizes uqframe's values are exact, and upper entropy is certified to 1e-7.
+        errors = (
+            (uq.quantify(members[:rows], measures=MEASURES)[MEASURES] - np.array(found)).abs().max()
+        )
+        worst = ", ".join(f"{name} {error:.1e}" for name, error in errors.items())
+        detail = f"SLSQP: {theirs * 1e3:.0f} ms a row; worst error {worst}"
+        report(f"{classes} classes, {trees} trees", theirs / ours, at_least=1000, detail=detail)
+
+
+def probly():
+    heading("Speed-up over probly, upper entropy of the members' convex hull")
+    if not (importlib.util.find_spec("probly") and importlib.util.find_spec("torch")):
+        print("Not run. On a Python after 3.12.1: pip install 'probly==0.9.*' torch")
+        return
+    import torch
+    from probly.quantification.measure.credal_set import upper_entropy
+    from probly.representation.credal_set.torch import TorchConvexCredalSet
+
+    torch.set_num_threads(1)
+    hull = uq.LeviAgent(math.inf)
+    for classes in (2, 3, 7):
+        members = uq.compose(forest(classes)).members(problem(classes)[2][:2000])
+        vertices = TorchConvexCredalSet(tensor=torch.tensor(members.proba))
+        theirs = partial(upper_entropy, vertices, base=2)
+        ours = partial(uq.quantify, members, measures="upper_entropy", agent=hull)
+        slow, fast = best_seconds(theirs, ours, repeats=3)
+        error = np.abs(theirs().numpy() - ours()["upper_entropy"])
+        detail = f"probly's error: mean {error.mean():.1e}, worst {error.max():.1e}"
+        report(f"{classes} classes, 100 trees", slow / fast, at_least=50, detail=detail)

@@ -1,0 +1,76 @@
+"""How long `quantify` takes, as ratios to other work timed in the same run. See `make bench`."""
+
+import argparse
+from functools import partial
+
+import numpy as np
+from lightgbm import LGBMClassifier
+from xgboost import XGBClassifier
+
+import uqframe as uq
+from benchmarks.datasets import ROWS, problem
+from benchmarks.speed import peers
+from benchmarks.speed.timing import best_seconds, forest, heading, report
+
+
+def against_prediction(what, model, X, measures, at_most, *, rows=ROWS, **options):
+    """Per row, with the model's own time always taken on all rows, where it is at its best."""
+    quantify = partial(uq.quantify, model, X[:rows], measures, **options)
+    own, ours = best_seconds(partial(model.predict_proba, X), quantify)
+    own, ours = own / len(X), ours / rows
+    detail = f"{ours * 1e6:.1f} against {own * 1e6:.1f} µs a row"
+    report(f"{what}: {measures}", ours / own, at_most=at_most, detail=detail)
+
+
+def ratios():
+    heading("quantify / predict_proba, one thread each")
+    X_train, y_train, X = problem(2)
+    for measures in ("bayes", "levi"):
+        against_prediction("depth 10, 2 classes", forest(), X, measures, 1.0)
+    against_prediction("with likelihood weights", forest(), X, "levi", 1.5, data=(X_train, y_train))
+    for measures in ("bayes", "levi"):
+        against_prediction("fully grown, 2 classes", forest(depth=None), X, measures, 1.3)
+    against_prediction("depth 10, 7 classes", forest(7), problem(7)[2], "bayes", 2)
+    for classes, rows, at_most in [(3, ROWS, 5), (7, 20_000, 20), (26, 5_000, 50)]:
+        what = f"depth 10, {classes} classes"
+        against_prediction(what, forest(classes), problem(classes)[2], "levi", at_most, rows=rows)
+    lightgbm = LGBMClassifier(n_jobs=1, verbose=-1).fit(X_train, y_train)
+    against_prediction("LightGBM, 2 classes", lightgbm, X, "bayes", 2)
+    xgboost = XGBClassifier(n_jobs=1).fit(X_train, y_train)
+    against_prediction("XGBoost, 2 classes", xgboost, X, "bayes", 5)
+
+
+def scaling():
+    heading("Threads and size")
+    X = problem(2)[2]
+    for classes, measures, rows in [(2, "bayes", ROWS), (2, "levi", ROWS), (7, "levi", 20_000)]:
+        call = partial(uq.quantify, forest(classes), problem(classes)[2][:rows], measures)
+        one, two = best_seconds(call, partial(call, n_jobs=2), repeats=9)
+        report(f"speed-up on two threads, {classes} classes: {measures}", one / two, at_least=1.6)
+
+    for measures in ("bayes", "levi"):
+        own, composed, direct = best_seconds(
+            partial(forest().predict_proba, X[:1]),
+            partial(uq.compose(forest(), measures).quantify, X[:1]),
+            partial(uq.quantify, forest(), X[:1], measures),
+            repeats=100,
+        )
+        report(f"one row / predict_proba, composed: {measures}", composed / own, at_most=1)
+        report(f"one row / predict_proba, binding included: {measures}", direct / own)
+
+    many = np.tile(X, (10, 1))
+    few, more = best_seconds(
+        *(partial(uq.quantify, forest(), r, "levi") for r in (X, many)), repeats=3
+    )
+    report("1,000,000 rows / 100,000 rows: levi", more / few)
+    forests = forest(trees=50), forest(trees=500)
+    few, more = best_seconds(*(partial(uq.quantify, f, X, "levi") for f in forests), repeats=3)
+    report("500 trees / 50 trees: levi", more / few)
+
+
+if __name__ == "__main__":
+    parts = {"ratios": ratios, "scaling": scaling, "slsqp": peers.slsqp, "probly": peers.probly}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append")
+    for name in parser.parse_args().only or parts:
+        parts[name]()

@@ -1,0 +1,1 @@
+"""Binary trees as flat arrays, and the walk from rows to their leaves."""

@@ -1,0 +1,126 @@
+"""Binary trees as flat arrays, and the walk from rows to their leaves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from uqframe.storage import Versioned
+from uqframe_plugins._shared.arrays import Array, frozen
+
+
+class Splits(NamedTuple):
+    """One tree in its library's own numbering, with the root as node 0.
+
+    A row goes left where ``x <= threshold``, or, if x is NaN, where `missing_left` is set.
+    """
+
+    left: Array  # negative at a leaf
+    right: Array
+    feature: Array
+    threshold: Array
+    missing_left: Array
+
+
+_TREE_TYPES = (np.int32, np.int32, np.int32, np.float64, np.bool_)
+
+
+@dataclass(frozen=True, eq=False)
+class FlatTrees(Versioned):
+    """Many trees in one numbering: node i of tree t is ``starts[t] + i``.
+
+    The walk needs no branch. A leaf is its own child, and each feature is laid out twice, once
+    with NaN as it is, which goes right, and once with NaN as minus infinity, which goes left.
+    """
+
+    starts: Array  # (trees + 1,)
+    children: Array  # (nodes, 2)
+    column: Array  # (nodes,): 2 * position in `used`, plus 1 if missing values go left
+    threshold: Array  # (nodes,), in the precision in which the library compares
+    used: Array  # the features that some node splits on
+
+    @classmethod
+    def of(cls, trees: Sequence[Splits], dtype: DTypeLike) -> Self:
+        """Flatten trees that compare inputs cast to `dtype`."""
+        from uqframe_plugins._trees import walk
+
+        starts = np.cumsum([0, *(len(tree.left) for tree in trees)], dtype=np.uint32)
+        joined = Splits(
+            *(
+                np.concatenate(parts, dtype=kind, casting="unsafe")
+                for parts, kind in zip(zip(*trees, strict=True), _TREE_TYPES, strict=True)
+            )
+        )
+        left, right, feature, threshold, missing_left = joined
+        children, column, is_used = walk.link(starts, left, right, feature, missing_left)
+        return cls(
+            starts, children, column, _rounded_down(threshold, dtype), np.flatnonzero(is_used)
+        )
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def walk(self, used_columns: Array) -> Array:
+        """The leaf of each row in each tree, as (trees, rows), from ``X[:, self.used]``."""
+        from uqframe_plugins._trees import walk
+
+        values = np.asarray(used_columns, dtype=self.threshold.dtype)
+        rows = len(values)
+        doubled = np.zeros((rows + -rows % walk.IN_STEP, len(self.used), 2), values.dtype)
+        doubled[:rows, :, 0] = values
+        doubled[:rows, :, 1] = np.fmax(values, -np.inf)
+        leaves = np.empty((len(self), rows), np.uint32)
+        # Unpickled arrays may be read-only, which would be another signature to compile.
+        walk.walk(
+            doubled.reshape(-1),
+            2 * len(self.used),
+            frozen(self.starts),
+            frozen(self.children.reshape(-1)),
+            frozen(self.column),
+            frozen(self.threshold),
+            leaves,
+        )
+        return leaves
+
+    def local(self, leaves: Array) -> Array:
+        """The result of `walk` as (rows, trees), in each tree's own numbering."""
+        local: Array = (leaves - self.starts[:-1, np.newaxis]).T.astype(np.intp)
+        return local
+
+    def parents(self) -> list[Array]:
+        """For each tree, every node's parent in the tree's own numbering; -1 at the root."""
+        nodes = np.arange(len(self.children))
+        inner = nodes[self.children[:, 0] != nodes]
+        local = nodes - np.repeat(self.starts[:-1], np.diff(self.starts))
+        parent = np.full(len(nodes), -1)
+        parent[self.children[inner]] = local[inner, np.newaxis]
+        return np.split(parent, self.starts[1:-1])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The splits as `Splits` describes them, which no change to the walk can outdate."""
+        nodes = np.arange(len(self.children))
+        sizes = np.diff(self.starts)
+        local = self.children - np.repeat(self.starts[:-1], sizes)[:, np.newaxis].astype(np.int64)
+        left, right = np.where(self.children[:, 0] == nodes, -1, local.T).astype(np.int32)
+        feature = self.used[self.column // 2].astype(np.int32)
+        splits = Splits(left, right, feature, self.threshold, self.column % 2 == 1)
+        return splits._asdict() | {"sizes": sizes, "format_version": self.format_version}
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        if version == 0:
+            return state
+        ends = np.cumsum(state["sizes"])[:-1]
+        fields = (np.split(state[name], ends) for name in Splits._fields)
+        trees = [Splits(*parts) for parts in zip(*fields, strict=True)]
+        return vars(self.of(trees, state["threshold"].dtype))
+
+
+def _rounded_down(threshold: Array, dtype: DTypeLike) -> Array:
+    """The largest value of `dtype` not above each threshold, which splits that type alike."""
+    with np.errstate(over="ignore"):
+        nearest = threshold.astype(dtype)
+    too_high = np.flatnonzero(nearest > threshold)
+    nearest[too_high] = np.nextafter(nearest[too_high], -np.inf, dtype=dtype)
+    return nearest

@@ -1,0 +1,70 @@
+"""The kernels behind `FlatTrees`."""
+
+import numpy as np
+
+from uqframe.kernels import kernel
+from uqframe_plugins._shared.arrays import Array
+
+IN_STEP = 16  # `values` must be padded to a multiple of this many rows
+
+
+@kernel
+def link(
+    starts: Array, left: Array, right: Array, feature: Array, missing_left: Array
+) -> tuple[Array, Array, Array]:
+    """From trees laid end to end: `children`, `column`, and which features are used."""
+    highest = 0
+    for node in range(len(left)):
+        highest = max(highest, feature[node] * (left[node] >= 0))
+    is_used = np.zeros(highest + 1, np.bool_)
+    for node in range(len(left)):
+        is_used[feature[node] * (left[node] >= 0)] |= left[node] >= 0
+    is_used[highest] = True  # leaves read a column too, so there must be one
+    position = np.zeros(highest + 1, np.uint32)
+    for j in range(highest):
+        position[j + 1] = position[j] + is_used[j]
+
+    children = np.empty((len(left), 2), np.uint32)
+    column = np.empty(len(left), np.uint32)
+    for tree in range(len(starts) - 1):
+        for node in range(starts[tree], starts[tree + 1]):
+            splits = left[node] >= 0
+            children[node, 0] = starts[tree] + left[node] if splits else node
+            children[node, 1] = starts[tree] + right[node] if splits else node
+            column[node] = 2 * position[feature[node] * splits] + missing_left[node]
+    return children, column, is_used
+
+
+@kernel
+def walk(
+    values: Array,
+    width: int,
+    starts: Array,
+    children: Array,
+    column: Array,
+    threshold: Array,
+    leaves: Array,
+) -> None:
+    """Move 16 rows down a tree together until all stand still.
+
+    Their steps are independent and free of branches, so the processor overlaps them. Indices are
+    unsigned to spare numba's test for negative ones.
+    """
+    trees, rows = leaves.shape
+    nodes = np.empty(IN_STEP, np.uint32)
+    stride = np.uint64(width)
+    for tree in range(trees):
+        for first in range(0, rows, IN_STEP):
+            offset = np.uint64(first) * stride
+            for i in range(IN_STEP):
+                nodes[i] = starts[tree]
+            moved = np.uint32(1)
+            while moved:
+                moved = np.uint32(0)
+                for i in range(IN_STEP):
+                    node = nodes[i]
+                    value = values[offset + np.uint64(i) * stride + column[node]]
+                    nodes[i] = children[node + node + np.uint64(not value <= threshold[node])]
+                    moved |= nodes[i] ^ node
+            for i in range(min(IN_STEP, rows - first)):
+                leaves[tree, first + i] = nodes[i]

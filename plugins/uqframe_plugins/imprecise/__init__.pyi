@@ -1,0 +1,3 @@
+from .forest import ImpreciseForestClassifier as ImpreciseForestClassifier
+from .tree import ImpreciseTreeClassifier as ImpreciseTreeClassifier
+from .tree import ImpreciseTreeRegressor as ImpreciseTreeRegressor

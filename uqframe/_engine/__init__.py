@@ -1,0 +1,1 @@
+"""Sending rows through a plan: blocks, threads and Dask."""

@@ -1,0 +1,132 @@
+"""A bound model as a source of members, a cache-sized block at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from uqframe._engine import self_check
+from uqframe._engine.blame import blamed_on
+from uqframe._engine.joining import joined, no_members, refuse_too_large
+from uqframe._engine.threads import map_in_order
+from uqframe.errors import PluginError, UnsupportedModelError
+from uqframe.interfaces import Ensemble
+from uqframe.members import AnyMembers, Members, NumericMembers, labelled
+from uqframe.storage import Versioned
+from uqframe.tables import Schema, as_rows, count_rows, take_rows
+
+Result = TypeVar("Result")
+
+_BLOCK_VALUES = 2**19
+_MOST_ROWS = 4096
+_FEW_ROWS = 64
+_MANY_MEMBERS = 500
+_SOLVER_MEMBERS = 32  # a credal solver holds about as much as this many members, however few
+
+
+@dataclass(frozen=True, eq=False)
+class MemberSource(Versioned):
+    ensemble: Ensemble
+    description: str  # names the adapter, should it break its contract
+    # For each kind of container met so far, the ensemble that passed the self-check on it.
+    _routes: dict[type, Ensemble] = field(default_factory=dict, init=False)
+
+    def rows(self, X: Any) -> Any:
+        """The caller's `X`, ready to be counted and sliced."""
+        if isinstance(X, AnyMembers):
+            return X
+        schema = self.ensemble.schema  # a third party may have used that name for something else
+        return schema.rows(X) if isinstance(schema, Schema) else as_rows(X)
+
+    def map(self, function: Callable[[Any], Result], X: Any, threads: int) -> Iterator[Result]:
+        """Apply `function` to the members of each block of one or more rows, in order."""
+        rows = count_rows(X)
+        if rows == 0:
+            return
+        classes = 1 if self.ensemble.classes is None else len(self.ensemble.classes)
+        # The number of members is not known before the first block, so that one is small.
+        first = self.members(
+            take_rows(X, slice(min(_block_rows(_MANY_MEMBERS, classes), _FEW_ROWS)))
+        )
+        size = _block_rows(first.weights.shape[-1], classes)
+        if self.ensemble.max_members is not None:  # few rows have anything like that many
+            size = max(_block_rows(self.ensemble.max_members, classes), _FEW_ROWS)
+        yield function(first)
+        starts = range(len(first), rows, size)
+        yield from map_in_order(
+            lambda start: function(self.members(take_rows(X, slice(start, start + size)))),
+            starts,
+            threads if len(starts) > 1 else 1,
+        )
+
+    def all_members(self, X: Any, threads: int) -> AnyMembers:
+        blocks = []
+        for block in self.map(lambda members: members, X, threads):
+            refuse_too_large(count_rows(X), block)
+            blocks.append(block)
+        return joined(blocks) if blocks else no_members(self.ensemble.classes)
+
+    def members(self, block: Any) -> AnyMembers:
+        """The ensemble's members on one block, held to the adapter's contract and to the model."""
+        if (route := self._routes.get(type(block))) is not None:
+            return self._read(route, block)
+        route = self.ensemble
+        members = self._read(route, block)
+        if error := self._error(route, members, block):
+            try:
+                route = route.slower_route()
+            except UnsupportedModelError:
+                raise self_check.refusal(self.description, block, error) from None
+            members = self._read(route, block)
+            if self._error(route, members, block):
+                raise self_check.refusal(self.description, block, error)
+        self._routes[type(block)] = route
+        return members
+
+    def verified(self, X: Any) -> Ensemble:
+        """The ensemble that is known to read rows like these as the model does."""
+        if type(X) not in self._routes and count_rows(X):
+            self.members(take_rows(X, slice(self_check.CHECKED_ROWS)))
+        return self._routes.get(type(X), self.ensemble)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_routes": {}}  # the libraries may be others by then
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return state | {"_routes": {}}
+
+    def _error(self, ensemble: Ensemble, members: AnyMembers, block: Any) -> float:
+        if not hasattr(ensemble, "own_output"):  # it need not derive from Ensemble
+            return 0.0
+        with blamed_on(f"the adapter {self.description}"):
+            return self_check.error_of(ensemble, members, block)
+
+    def _read(self, ensemble: Ensemble, block: Any) -> AnyMembers:
+        with blamed_on(f"the adapter {self.description}"):
+            members = ensemble.members(block)
+        rows = count_rows(block)
+        if ensemble.classes is None:
+            if not isinstance(members, NumericMembers) or len(members) != rows:
+                raise self._breach(f"must give NumericMembers for {rows} rows", members)
+            return members
+        classes = np.asarray(ensemble.classes)
+        if not isinstance(members, Members) or members.point.shape != (rows, len(classes)):
+            raise self._breach(
+                f"must give Members for {rows} rows and {len(classes)} classes", members
+            )
+        if np.array_equal(members.classes, classes):
+            return members
+        if (relabelled := labelled(members, classes)) is None:
+            raise PluginError(
+                f"The adapter {self.description} gave Members of the classes "
+                f"{members.classes.tolist()} for an ensemble of {classes.tolist()}."
+            )
+        return relabelled
+
+    def _breach(self, rule: str, members: object) -> PluginError:
+        return PluginError(f"The adapter {self.description} {rule}; it gave {members!r:.200}.")
+
+
+def _block_rows(members: int, classes: int) -> int:
+    return min(max(_BLOCK_VALUES // (max(members, _SOLVER_MEMBERS) * classes), 1), _MOST_ROWS)

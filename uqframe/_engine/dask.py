@@ -1,0 +1,61 @@
+"""Quantifying Dask frames and arrays. Dask is imported only when it is handed one."""
+
+from __future__ import annotations
+
+import copy
+import uuid
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from uqframe._engine.notes import for_any_batch
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def quantify_lazily(quantifier: Any, X: Any) -> Any:
+    import dask
+    import dask.dataframe
+
+    quantifier = copy.copy(quantifier)
+    quantifier.n_jobs = None  # Dask owns the cores
+    # One named node in the graph, so a worker fetches the model once for all its partitions,
+    # and the scheduler can make it again if that worker is lost.
+    shared = dask.delayed(quantifier, name=f"quantifier-{uuid.uuid4().hex}", traverse=False)
+    with dask.config.set({"dataframe.convert-string": False}):
+        if hasattr(X, "chunks"):
+            return _quantify_array(quantifier, shared, X)
+        meta = _partition(X._meta, quantifier)  # noqa: SLF001
+        return X.map_partitions(_partition, shared, meta=meta, enforce_metadata=False)
+
+
+def _quantify_array(quantifier: Any, shared: Any, X: Any) -> Any:
+    import dask
+    import dask.dataframe
+
+    if X.ndim != 2:
+        raise ValueError(f"A Dask array of rows must have two axes; got the shape {X.shape}.")
+    blocks = X.rechunk({1: -1}).to_delayed().ravel()
+    edges = np.cumsum([0, *X.chunks[0]])
+    # Where chunk sizes are unknown, each partition counts from 0, as in Dask's own conversions.
+    starts = np.zeros(len(edges), int) if np.isnan(edges[-1]) else edges
+    parts = [
+        dask.delayed(_partition)(block, shared, int(start))
+        for block, start in zip(blocks, starts[:-1], strict=True)
+    ]
+    ordered = bool((np.diff(starts) > 0).all())
+    return dask.dataframe.from_delayed(
+        parts,
+        meta=_partition(np.empty((0, 0)), quantifier),
+        divisions=(*starts[:-1].tolist(), int(starts[-1]) - 1) if ordered else None,
+        verify_meta=False,
+    )
+
+
+def _partition(rows: Any, quantifier: Any, start: int = 0) -> pd.DataFrame:
+    frame = quantifier.quantify(rows, warn=False)
+    frame.attrs["notes"] = for_any_batch(frame.attrs["notes"])
+    if start:
+        frame.index += start
+    return frame

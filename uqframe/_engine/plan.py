@@ -1,0 +1,115 @@
+"""What a Quantifier computes, with every name already resolved."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from uqframe._engine.blame import THIRD_PARTY, blamed_on
+from uqframe._math.arrays import Array, for_kernel, weight_rows
+from uqframe.beliefs import Belief, Distribution, notes_of
+from uqframe.errors import NoAleatoricPartError, PluginError
+from uqframe.interfaces import Agent, Measure
+from uqframe.members import AnyMembers, Members
+from uqframe.storage import Versioned
+
+
+@dataclass(frozen=True)
+class Believer(Versioned):
+    """An agent, and how to name it if it breaks its contract."""
+
+    agent: Agent
+    description: str
+
+    @property
+    def needs_members(self) -> bool:
+        return not issubclass(self.agent.produces, Distribution)
+
+    def believe(self, members: AnyMembers) -> Belief:
+        with blamed_on(f"the agent {self.description}"):
+            belief = self.agent.believe(members)
+        expected = members.point.shape
+        shape = np.shape(getattr(belief, "mean", ()))
+        if not isinstance(belief, self.agent.produces) or shape != expected:
+            raise PluginError(
+                f"The agent {self.description} must return a {self.agent.produces.__name__} whose "
+                f"`mean` has the shape {expected}; it returned a {type(belief).__name__} "
+                f"with {shape}."
+            )
+        for name in ("prediction", "classes"):  # unless the agent has set its own
+            vars(belief).setdefault(name, getattr(members, name))
+        return belief
+
+
+@dataclass(frozen=True)
+class Column(Versioned):
+    """One column of results: a measure on an agent's belief."""
+
+    label: str
+    measure: Measure
+    believer: Believer
+    description: str
+
+    def values(self, belief: Belief) -> Array:
+        try:
+            return self.measure(belief)
+        except Exception as error:
+            # A belief's methods run inside the measure, so the fault may be either's.
+            agent = self.believer.description
+            if THIRD_PARTY not in self.description + agent or type(error) is NoAleatoricPartError:
+                raise
+            raise PluginError(
+                f"The measure {self.description} failed on a belief from the agent {agent}: {error}"
+            ) from error
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The little that is kept of a block once its members and beliefs are dropped."""
+
+    prediction: Array
+    values: Array
+    notes: list[str]
+    alike: bool  # epistemic uncertainty is 0 only because the members are
+
+    @classmethod
+    def of(
+        cls, members: AnyMembers, values: Array, beliefs: Iterable[Belief], alike: bool = False
+    ) -> Self:
+        notes = [note for belief in beliefs for note in notes_of(belief)]
+        return cls(members.prediction, values, notes, alike)
+
+
+@dataclass(frozen=True)
+class Plan(Versioned):
+    labels: tuple[str, ...]  # those without a column are zero by definition
+    columns: tuple[Column, ...]
+    credal_believer: Believer | None  # serves bounds and class sets
+    notes: tuple[str, ...] = ()
+
+    @property
+    def believers(self) -> list[Believer]:
+        """The distinct agents that the columns need."""
+        return list({id(column.believer): column.believer for column in self.columns}.values())
+
+    @property
+    def rests_on_disagreement(self) -> bool:
+        return any(column.believer.agent.rests_on_disagreement for column in self.columns)
+
+    def score(self, members: AnyMembers) -> Scores:
+        beliefs = {id(believer): believer.believe(members) for believer in self.believers}
+        values = np.zeros((len(members), len(self.labels)))
+        for column in self.columns:
+            values[:, self.labels.index(column.label)] = column.values(beliefs[id(column.believer)])
+        alike = self.rests_on_disagreement and not _disagree(members)
+        return Scores.of(members, values, beliefs.values(), alike)
+
+
+def _disagree(members: AnyMembers) -> bool:
+    from uqframe._math import sums
+
+    if isinstance(members, Members):
+        return sums.any_disagreement(members.proba, weight_rows(members.weights))
+    scaled = members.means / (np.abs(members.means).max(initial=0) or 1.0)
+    return sums.any_disagreement(for_kernel(scaled[:, :, np.newaxis]), weight_rows(members.weights))

@@ -1,0 +1,64 @@
+"""Kernels that reduce member arrays. Each adds in a fixed order, so no row feels its batch."""
+
+import numpy as np
+
+from uqframe._math.arrays import Array
+from uqframe.kernels import kernel
+
+
+@kernel
+def worst_sum_error(distributions: Array) -> float:
+    """How far any line's sum is from 1; infinite if an entry is negative or NaN."""
+    worst = 0.0
+    valid = True
+    for line in range(distributions.shape[0]):
+        total = 0.0
+        for k in range(distributions.shape[1]):
+            valid &= distributions[line, k] >= 0.0
+            total += distributions[line, k]
+        worst = max(worst, abs(total - 1.0))
+    return worst if valid else np.inf
+
+
+@kernel
+def weighted_means(values: Array, weights: Array, out: Array) -> None:
+    """Average (rows, members, columns) over members, into `out`, which starts as zeros."""
+    rows, members, columns = values.shape
+    for row in range(rows):
+        line = row if weights.shape[0] > 1 else 0
+        if columns <= 4:
+            for k in range(columns):
+                total = 0.0
+                for m in range(members):
+                    total += weights[line, m] * values[row, m, k]
+                out[row, k] = total
+        else:
+            for m in range(members):
+                weight = weights[line, m]
+                for k in range(columns):
+                    out[row, k] += weight * values[row, m, k]
+
+
+@kernel
+def entropies(proba: Array, logs: Array, out: Array) -> None:
+    for line in range(proba.shape[0]):
+        total = 0.0
+        for k in range(proba.shape[1]):
+            total -= proba[line, k] * logs[line, k]
+        out[line] = 0.0 if total < 0.0 else total  # a probability may be 1 plus rounding
+
+
+@kernel
+def any_disagreement(proba: Array, weights: Array) -> bool:
+    for row in range(proba.shape[0]):
+        line = row if weights.shape[0] > 1 else 0
+        first = -1
+        for m in range(proba.shape[1]):
+            if weights[line, m] == 0.0:
+                continue
+            if first < 0:
+                first = m
+            for k in range(proba.shape[2]):
+                if abs(proba[row, m, k] - proba[row, first, k]) > 1e-12:
+                    return True
+    return False

@@ -1,0 +1,1 @@
+"""Loading plugins, and choosing among their adapters, agents and measures."""

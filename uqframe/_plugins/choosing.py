@@ -1,0 +1,164 @@
+"""From the names and objects that a user passes to a Plan."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from uqframe._engine.plan import Believer, Column, Plan
+from uqframe._plugins.catalog import MEASURING, Catalog, Entry, listed
+from uqframe.beliefs import Belief
+from uqframe.credal import CredalSet
+from uqframe.errors import UnknownNameError, UnsupportedModelError
+from uqframe.interfaces import Agent, Decomposition, EnsembleAdapter, Measure
+
+Measures: TypeAlias = str | Measure | Decomposition | Sequence[str | Measure]
+Agents: TypeAlias = str | Agent | Sequence[str | Agent] | None
+Adapters: TypeAlias = str | EnsembleAdapter | Sequence[str | EnsembleAdapter] | None
+
+PARTS = ("total", "aleatoric", "epistemic")
+
+
+def resolve_all(catalog: Catalog, given: Any, kind: str, expected: type[Any]) -> list[Any]:
+    """The items behind an argument that takes a name, an instance, a list of them, or None."""
+    if given is None:
+        return []
+    items = []
+    for one in given if isinstance(given, list | tuple) else [given]:
+        if not isinstance(one, str | expected):
+            raise TypeError(
+                f"{kind}= takes a name, an instance of {expected.__name__} or a list of them; "
+                f"got {one!r}."
+            )
+        items.append(catalog.find(one, kind).item if isinstance(one, str) else one)
+    return items
+
+
+def make_plan(catalog: Catalog, measures: Measures, agents: list[Agent], numeric: bool) -> Plan:
+    """`numeric` says that the model is a regressor."""
+    wanted = wanted_measures(catalog, measures, numeric)
+    believers: dict[int, Believer] = {}
+    notes: dict[str, None] = {}
+
+    def believer_of(belief_type: type[Belief]) -> Believer:
+        agent = _agent_for(catalog, belief_type, agents, numeric)
+        return believers.setdefault(id(agent), Believer(agent, catalog.describe(agent)))
+
+    columns = []
+    for label, measure in wanted.items():
+        if measure is None:
+            continue
+        _require_fit(measure, numeric)
+        column = Column(label, measure, believer_of(measure.reads), catalog.describe(measure))
+        columns.append(column)
+        if not any(column.believer.agent is given for given in agents):
+            notes |= dict.fromkeys(_agent_notes(catalog, column, numeric))
+    try:
+        credal_believer = believer_of(CredalSet)
+    except UnknownNameError:  # matters only if bounds or class sets are asked for
+        credal_believer = None
+    return Plan(tuple(wanted), tuple(columns), credal_believer, tuple(notes))
+
+
+def wanted_measures(
+    catalog: Catalog, measures: Measures, numeric: bool
+) -> dict[str, Measure | None]:
+    """The measure of each column, by label."""
+    if isinstance(measures, str):
+        entry = catalog.find(measures, *MEASURING)
+        if entry.kind == "decomposition":
+            return _parts(catalog, entry.item, entry.plugin, numeric)
+    if isinstance(measures, Decomposition):
+        return _parts(catalog, measures, None, numeric)
+
+    wanted: dict[str, Measure | None] = {}
+    for one in measures if isinstance(measures, list | tuple) else [measures]:
+        measure = _measure(catalog, one)
+        label = one if isinstance(one, str) else measure.name
+        if label in wanted or label == "prediction":
+            raise ValueError(
+                f"Two columns would be named {label!r}. List each measure once, and give "
+                "different measures different names."
+            )
+        wanted[label] = measure
+    if not wanted:
+        raise ValueError("The list of measures is empty. Name at least one, such as 'entropy'.")
+    return wanted
+
+
+def _parts(
+    catalog: Catalog, decomposition: Decomposition, plugin: str | None, numeric: bool
+) -> dict[str, Measure | None]:
+    if numeric and decomposition.for_numbers is not None:
+        decomposition = decomposition.for_numbers
+    parts = {label: getattr(decomposition, label) for label in PARTS}
+    return {
+        label: None if part is None else _measure(catalog, part, plugin)
+        for label, part in parts.items()
+    }
+
+
+def _measure(catalog: Catalog, given: object, plugin: str | None = None) -> Measure:
+    if isinstance(given, str):
+        given = catalog.find(given, "measure", prefer_plugin=plugin).item
+    if not isinstance(given, Measure) or not hasattr(given, "reads"):
+        raise TypeError(
+            "A measure is a registered name, an instance of a Measure that sets `reads`, or a "
+            f"function decorated with @uqframe.measure(reads=...); got {given!r}."
+        )
+    return given
+
+
+def _require_fit(measure: Measure, numeric: bool) -> None:
+    if measure.reads is Belief or measure.reads.numeric == numeric:
+        return
+    needs, model, example = "classes", "regressor", "epistemic_variance"
+    if not numeric:
+        needs, model, example = "a regressor's numbers", "classifier", "mutual_information"
+    raise UnsupportedModelError(
+        f"The measure {measure.name!r} needs {needs}, and this model is a {model}. Ask for "
+        f"'bayes', or for a measure such as {example!r}."
+    )
+
+
+def _serves(agent: Agent, belief_type: type[Belief], numeric: bool) -> bool:
+    return issubclass(agent.produces, belief_type) and agent.produces.numeric == numeric
+
+
+def _able(catalog: Catalog, belief_type: type[Belief], numeric: bool) -> list[Entry]:
+    return [e for e in catalog.of_kind("agent") if _serves(e.item, belief_type, numeric)]
+
+
+def _agent_notes(catalog: Catalog, column: Column, numeric: bool) -> list[str]:
+    """A plugin's measure, or a user with a plugin's agent, may expect another than the default."""
+    able = _able(catalog, column.measure.reads, numeric)
+    others = [entry for entry in able if entry.item is not column.believer.agent]
+    owner = catalog.owner(column.measure)
+    if not others or (owner and owner.builtin and all(entry.builtin for entry in others)):
+        return []
+    return [
+        f"The {column.measure.reads.__name__} is that of the agent {column.believer.description}. "
+        f"For that of {listed(others)}, pass agent=."
+    ]
+
+
+def _agent_for(
+    catalog: Catalog, belief_type: type[Belief], given: list[Agent], numeric: bool
+) -> Agent:
+    chosen = [agent for agent in given if _serves(agent, belief_type, numeric)]
+    if len(chosen) > 1:
+        raise ValueError(
+            f"agent= holds more than one agent that produces a {belief_type.__name__}: {chosen}. "
+            "Make one call for each."
+        )
+    if chosen:
+        return chosen[0]
+    able = _able(catalog, belief_type, numeric)
+    able = [entry for entry in able if entry.builtin][
+        :1
+    ] or able  # the first built in is the default
+    if len(able) != 1:
+        problem = f"Several agents ({listed(able)}) produce" if able else "No agent produces"
+        raise UnknownNameError(
+            f"{problem} a {belief_type.__name__}. Pass one with agent=.{catalog.hint()}"
+        )
+    agent: Agent = able[0].item
+    return agent

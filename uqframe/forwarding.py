@@ -1,0 +1,63 @@
+"""The base of ensembles that stand in front of one other."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from uqframe._math.arrays import Array
+from uqframe.interfaces import Ensemble
+from uqframe.members import AnyMembers
+from uqframe.tables import Schema
+
+
+class ForwardingEnsemble(Ensemble):
+    """Offers all that `inner` offers, on the rows that `inner_rows` makes of the caller's.
+
+    A subclass that changes the rows also sets its own `schema`, and one that changes the
+    probabilities overrides `own_output`.
+    """
+
+    def __init__(self, inner: Ensemble) -> None:
+        self.inner = inner
+        self.classes = None if inner.classes is None else np.asarray(inner.classes)
+        self.notes = tuple(getattr(inner, "notes", ()))
+        for name in ("point_only", "max_members", "out_of_sample"):
+            setattr(self, name, getattr(inner, name, getattr(Ensemble, name)))
+        schema = getattr(inner, "schema", None)
+        self.schema = schema if isinstance(schema, Schema) else None
+
+    def inner_rows(self, X: Any) -> Any:
+        """The rows to hand on; by default the caller's."""
+        return X
+
+    def members(self, X: Any) -> AnyMembers:
+        return self.inner.members(self.inner_rows(X))
+
+    def own_output(self, X: Any) -> Array:
+        return np.asarray(self._offer("own_output")(self.inner_rows(X)))
+
+    def plain_output(self, X: Any) -> Array:
+        return np.asarray(self._offer("plain_output")(self.inner_rows(X)))
+
+    def slower_route(self) -> Ensemble:
+        twin = copy.copy(self)
+        vars(twin).update(vars(self), inner=self._offer("slower_route")())
+        return twin
+
+    def tree_outputs(self, X: Any) -> tuple[Array, Array]:
+        outputs, intercept = self._offer("tree_outputs")(self.inner_rows(X))
+        return outputs, intercept
+
+    def leaves(self, X: Any) -> Array:
+        return np.asarray(self._offer("leaves")(self.inner_rows(X)))
+
+    def parents(self) -> list[Array]:
+        return list(self._offer("parents")())
+
+    def features(self, X: Any) -> Any:
+        return self._offer("features")(self.inner_rows(X))
+
+    def _offer(self, name: str) -> Any:
+        """A third party's ensemble need not derive from `Ensemble`, and so may lack the method."""
+        return getattr(self.inner, name, None) or getattr(super(), name)

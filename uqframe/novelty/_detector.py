@@ -1,0 +1,169 @@
+"""The novelty detector: how far a row lies from the training rows that share its leaves."""
+
+import math
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from uqframe._plugins.binding import Binder
+from uqframe._plugins.choosing import Adapters, resolve_all
+from uqframe.errors import UnsupportedModelError
+from uqframe.interfaces import Ensemble, EnsembleAdapter
+from uqframe.novelty._gauge import Gauge
+from uqframe.registry import Registry, catalog_of
+from uqframe.storage import Versioned
+from uqframe.tables import as_rows, count_rows, index_of, take_rows
+from uqframe.tables._fitting import learn_rows
+
+_FEWEST_ROWS = 20
+_SPARE_EVERY = 4  # one row in so many is kept out of the boxes, for the p-values
+_FALLBACK_NOTE = (
+    "This model offers no leaves, so novelty falls back to the ranges, categories and linear "
+    "relations of all training rows. It misses other unusual combinations of ordinary values."
+)
+_APPROXIMATE_NOTE = (
+    "The p-values are approximate if the model was trained on the rows that the detector was "
+    "fitted on. Rows that it has not seen, given as calibration=, make them exact."
+)
+
+
+class NoveltyDetector(Versioned):
+    """Finds rows that are unlike a model's training rows, and says in what way.
+
+    Each leaf keeps the box around the training rows in it. A row's novelty is its distance from
+    its leaf's box, in standard deviations (SD), averaged over the trees. A column that the others
+    predict linearly counts twice: by its value, and by its departure from that prediction.
+
+    Parameters
+    ----------
+    model : fitted classifier
+        For one that offers no leaves, a single box holds all the training rows.
+    max_rows : int
+        The most rows to sample for the boxes, and again for the p-values.
+    max_trees : int
+        The most trees to sample. Fewer rows and trees are used if the boxes would exceed 64 MiB.
+    adapter, registry
+        As for `compose`.
+    random_state : int, RandomState or None
+        Seeds the samples.
+    """
+
+    format_version = 2
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        max_rows: int = 10_000,
+        max_trees: int = 100,
+        adapter: Adapters = None,
+        registry: Registry | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        for name, value, least in ("max_rows", max_rows, _FEWEST_ROWS), ("max_trees", max_trees, 1):
+            if not isinstance(value, Integral) or value < least:
+                raise ValueError(f"{name} must be a whole number, {least} or more; got {value!r}.")
+        # The model itself is not kept, so a forest's detector pickles as plain arrays.
+        self._ensemble = _bound(model, adapter, registry)
+        self._max_rows, self._max_trees = int(max_rows), int(max_trees)
+        self._seed = int(check_random_state(random_state).randint(2**31 - 1))
+        self._gauge: Gauge | None = None
+        self._ordinary = np.empty(0)  # the sorted novelty of rows that are not in the boxes
+        self._notes: list[str] = []
+
+    def __repr__(self) -> str:
+        if self._gauge is None:
+            return "<NoveltyDetector, not fitted>"
+        trees, rows = len(self._gauge.trees), len(self._ordinary)
+        return f"<NoveltyDetector on {trees} trees, with p-values from {rows:,} rows>"
+
+    def fit(self, X: Any, *, calibration: Any = None) -> Self:
+        """Learn what ordinary rows look like.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix
+            The model's training rows, as the model takes them.
+        calibration : rows, optional
+            Ordinary rows that the model has not seen, for the p-values. By default a quarter of
+            `X` is kept out of the boxes for that.
+        """
+        schema, X = learn_rows(X, getattr(self._ensemble, "schema", None))
+        X = _enough(X, "X")
+        random = np.random.RandomState(self._seed)
+        order = random.permutation(count_rows(X))
+        kept_out = min(len(order) // _SPARE_EVERY, self._max_rows) if calibration is None else 0
+        spare, sample = order[:kept_out], order[kept_out : kept_out + self._max_rows]
+        gauge = Gauge.learn(self._ensemble, schema, X, sample, spare, self._max_trees, random)
+
+        notes = list(gauge.view.notes)
+        if not len(gauge.trees):
+            notes.append(_FALLBACK_NOTE)
+        elif calibration is None:
+            notes.append(_APPROXIMATE_NOTE)
+        if calibration is not None:
+            X = _enough(gauge.view.matched(calibration), "calibration")
+            spare = random.permutation(count_rows(X))[: self._max_rows]
+        ordinary, _ = gauge.read(take_rows(X, spare), counted=calibration is None)
+        notes.append(f"No p-value can be below 1/{len(spare) + 1}: they rest on {len(spare)} rows.")
+        self._gauge, self._ordinary, self._notes = gauge, np.sort(ordinary), notes
+        return self
+
+    def assess(self, X: Any) -> pd.DataFrame:
+        """Each row's `novelty` in SD, its `p_value`, and the `reason` for most of its novelty.
+
+        The p-value is the share of ordinary rows that are at least as novel. The frame has the
+        index of `X`, and ``attrs["notes"]``.
+        """
+        if self._gauge is None:
+            raise NotFittedError("This NoveltyDetector is not fitted. Call fit(X_train) first.")
+        X = self._gauge.view.matched(X)
+        novelty, reasons = self._gauge.read(X, counted=False)
+        at_least = len(self._ordinary) - np.searchsorted(self._ordinary, novelty)
+        p_values = (at_least + 1) / (len(self._ordinary) + 1)
+        columns = {"novelty": novelty, "p_value": p_values, "reason": reasons}
+        frame = pd.DataFrame(columns, index_of(X)).astype({"reason": str})
+        frame.attrs["notes"] = list(self._notes)
+        return frame
+
+
+def detector_for_level(ensemble: Ensemble, X: Any, level: float, seed: int) -> NoveltyDetector:
+    """A fitted detector whose p-values can be as small as `level`."""
+    needed = math.ceil(1 / level) - 1
+    rows = count_rows(as_rows(X))
+    if rows // _SPARE_EVERY < needed:
+        raise ValueError(
+            f"Too few rows for novelty={level}: a p-value that small takes "
+            f"{_SPARE_EVERY * needed:,} rows to compare with, and there are {rows:,}. Give more "
+            "rows, or raise novelty."
+        )
+    return NoveltyDetector(ensemble, max_rows=max(needed, 10_000), random_state=seed).fit(X)
+
+
+def _bound(model: Any, adapter: Adapters, registry: Registry | None) -> Ensemble | None:
+    """None for a fitted estimator that no adapter can read."""
+    if isinstance(model, Ensemble):
+        return model
+    catalog = catalog_of(registry)
+    binder = Binder(catalog, resolve_all(catalog, adapter, "adapter", EnsembleAdapter))
+    try:
+        return binder.bind(model)
+    except UnsupportedModelError:
+        if isinstance(model, type) or not hasattr(model, "fit"):
+            raise
+    check_is_fitted(model)
+    return None
+
+
+def _enough(X: Any, name: str) -> Any:
+    if count_rows(X) < _FEWEST_ROWS:
+        raise ValueError(
+            f"Too few rows to tell what is ordinary: {name} has {count_rows(X)}, and it takes at "
+            f"least {_FEWEST_ROWS}. Hundreds are better."
+        )
+    return X

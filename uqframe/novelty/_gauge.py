@@ -1,0 +1,98 @@
+"""From rows to their novelty and its reason."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from uqframe._math.arrays import Array
+from uqframe.errors import UnsupportedModelError
+from uqframe.interfaces import Ensemble
+from uqframe.novelty._boxes import Boxes, affordable_rows, root_of
+from uqframe.novelty._probing import as_new
+from uqframe.novelty._reasons import reasons_for
+from uqframe.novelty._relations import Relations
+from uqframe.novelty._view import View
+from uqframe.novelty._watched import Encoded
+from uqframe.storage import Versioned
+from uqframe.tables import Schema, count_rows, take_rows
+
+_BLOCK_CELLS = 2**20
+_MOST_BLOCK_ROWS = 4096
+_BEYOND_THE_TREES = 3.0  # in SD
+
+
+@dataclass(frozen=True, eq=False)
+class Gauge(Versioned):
+    """Everything that a row's novelty depends on."""
+
+    ensemble: Ensemble | None
+    view: View
+    relations: Relations
+    boxes: Boxes
+    trees: Array  # which of the model's; none if it offers no leaves
+    roots: Array
+    block_rows: int
+
+    @classmethod
+    def learn(
+        cls,
+        ensemble: Ensemble | None,
+        schema: Schema | None,
+        X: Any,
+        sample: Array,
+        spare: Array,
+        max_trees: int,
+        random: np.random.RandomState,
+    ) -> Self:
+        view = View.learn(ensemble, schema, X, sample, spare)
+        all_parents = _parents(ensemble)
+        trees = random.permutation(len(all_parents))[:max_trees]
+        parents = [np.asarray(all_parents[tree]) for tree in trees] or [np.array([-1])]
+
+        X = as_new(take_rows(X, sample[: affordable_rows(parents, len(view))]), view.ids)
+        relations = Relations.learn(view.encode(ensemble, X, counted=False).numbers)
+        width = len(view) + len(relations)
+        X = take_rows(X, slice(affordable_rows(parents, width)))
+        block_rows = min(_BLOCK_CELLS // max(width, len(all_parents)) + 1, _MOST_BLOCK_ROWS)
+
+        leaves = np.zeros((count_rows(X), 1), np.intp)
+        if ensemble is not None and len(trees):
+            leaves = np.vstack([ensemble.leaves(rows)[:, trees] for rows in _blocks(X, block_rows)])
+        encoded = relations.added_to(view.encode(ensemble, X, counted=False))
+        boxes = Boxes.around(encoded, leaves, parents)
+        kept = len(boxes.starts)
+        roots = np.array([root_of(tree) for tree in parents[:kept]])
+        return cls(ensemble, view, relations, boxes, trees[:kept], roots, block_rows)
+
+    def read(self, X: Any, counted: bool) -> tuple[Array, Array]:
+        """Each row's novelty and its reason. `counted` rows were among those given to `learn`."""
+        novelty, reasons = [np.empty(0)], []
+        for block in _blocks(X, self.block_rows):
+            block = as_new(block, self.view.ids) if counted else block
+            rows = self.relations.added_to(self.view.encode(self.ensemble, block, counted))
+            distance, gaps = self.boxes.measure(rows, self._nodes(block, rows))
+            novelty.append(distance)
+            reasons += reasons_for(rows, gaps, self.view, self.relations, len(self.trees) > 0)
+        return np.concatenate(novelty), np.array(reasons, object)
+
+    def _nodes(self, X: Any, rows: Encoded) -> Array:
+        """A model may refuse a new category or a first gap, so such a row stays at the roots."""
+        nodes = np.tile(self.roots, (len(rows.numbers), 1))
+        walked = np.flatnonzero(rows.surprise < _BEYOND_THE_TREES)
+        if self.ensemble is not None and len(self.trees) and len(walked):
+            X = X if len(walked) == len(nodes) else take_rows(X, walked)
+            nodes[walked] = self.ensemble.leaves(X)[:, self.trees]
+        return nodes
+
+
+def _blocks(X: Any, size: int) -> Iterator[Any]:
+    return (take_rows(X, slice(start, start + size)) for start in range(0, count_rows(X), size))
+
+
+def _parents(ensemble: Ensemble | None) -> list[Array]:
+    try:
+        return [] if ensemble is None else ensemble.parents()
+    except UnsupportedModelError:
+        return []

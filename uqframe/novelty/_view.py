@@ -1,0 +1,133 @@
+"""What the novelty detector looks at: the user's own columns wherever they can be compared."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from uqframe._math.arrays import Array
+from uqframe.interfaces import Ensemble
+from uqframe.novelty._probing import Probe
+from uqframe.novelty._watched import Encoded, Kind, Watched, kind_of
+from uqframe.storage import Versioned
+from uqframe.tables import Schema, as_rows, take_rows
+from uqframe.tables._values import as_table
+
+_PROBE_ROWS = 300
+_MOST_PROBED_COLUMNS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class View(Versioned):
+    """Transformers hide what is strange: they clip numbers, fill gaps and drop new categories.
+
+    So the features that the trees see are watched only for columns such as texts and dates.
+    """
+
+    schema: Schema | None  # None where rows are single things, such as texts
+    own: Watched
+    derived: Watched | None
+    ids: list[int]  # columns that the trees may have learnt by heart
+    notes: list[str]
+
+    @classmethod
+    def learn(
+        cls, ensemble: Ensemble | None, schema: Schema | None, X: Any, sample: Array, spare: Array
+    ) -> Self:
+        """`sample` are the positions of the rows for the boxes, and `spare` those for p-values."""
+        table = as_table(X)
+        names = _names(table, "column")
+        unused = schema.unused if schema else ()
+        kinds = {at: kind for at, kind in _kinds(table).items() if at not in unused}
+        derived, notes = None, []
+        sources: set[int] = set()
+        few = take_rows(X, sample[:_PROBE_ROWS])
+        if ensemble is not None and (features := ensemble.features(few)) is not few:
+            if sparse.issparse(table) or len(kinds) > _MOST_PROBED_COLUMNS:
+                notes.append("Every column counts towards novelty, even if the model drops it.")
+            elif _has_columns(X):
+                probe, original = Probe(ensemble, few), as_table(features)
+                found = {at: probe.kind(at, kind, original) for at, kind in kinds.items()}
+                kinds = {at: kind for at, kind in found.items() if kind}
+            if others := {at: names[at] for at, kind in kinds.items() if kind == "other"}:
+                rows = take_rows(X, np.concatenate([sample, spare]))
+                derived, sources = _derive(ensemble, rows, others, len(sample))
+        ids = [at for at, kind in kinds.items() if kind == "other" and at not in sources]
+        if ids:
+            unread = [names[at] for at in ids]
+            notes.append(f"Novelty ignores {unread}: IDs, free text and dates have no range here.")
+            ids = [
+                at for at in ids if ensemble is not None and Probe(ensemble, few).takes_new_ids(at)
+            ]
+        own = Watched.learn(table, kinds, names, sample)
+        view = cls(schema, own, derived, ids, notes)
+        if not len(view):
+            raise ValueError(
+                "X has no column of numbers or repeated categories, so no row can be called "
+                "strange. Pass a Pipeline that turns the columns into features as the model."
+            )
+        return view
+
+    def __len__(self) -> int:
+        return sum(map(len, self.parts))
+
+    @property
+    def parts(self) -> list[Watched]:
+        return [self.own] if self.derived is None else [self.own, self.derived]
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        if version == 0:
+            state["schema"] = Schema(state.pop("width"), state.pop("names"))
+        return state
+
+    def matched(self, X: Any) -> Any:
+        """The caller's rows, with the columns that were learnt."""
+        is_one_column = self.schema is None or (self.schema.count == 1 and not self.schema.names)
+        X = as_rows(X)
+        if self.schema is None or (is_one_column and Schema.learn(take_rows(X, slice(1))) is None):
+            return X
+        return self.schema.match(X)
+
+    def encode(self, ensemble: Ensemble | None, X: Any, counted: bool) -> Encoded:
+        parts = [self.own.encode(as_table(X), counted)]
+        if ensemble is not None and self.derived is not None:
+            parts.append(self.derived.encode(as_table(ensemble.features(X)), counted))
+        return Encoded.joined(parts)
+
+
+def _derive(
+    ensemble: Ensemble, X: Any, columns: dict[int, str], boxed: int
+) -> tuple[Watched | None, set[int]]:
+    """The features that come from these columns, and which of the columns give any."""
+    features = as_table(ensemble.features(X))
+    names, kinds = _names(features, "feature"), _kinds(features)
+    kinds = {at: kind for at, kind in kinds.items() if kind != "other"}
+    sources = dict.fromkeys(kinds, 0)
+    if _has_columns(X):
+        probe = Probe(ensemble, X)
+        sources = {
+            int(at): one for one in columns for at in probe.features_from(one) if at in kinds
+        }
+        for at, source in sources.items():
+            names[at] = f"{columns[source]} (as {names[at]})"
+    if not sources:
+        return None, set()
+    watched = {at: kinds[at] for at in sources}
+    return Watched.learn(features, watched, names, np.arange(boxed)), set(sources.values())
+
+
+def _has_columns(X: Any) -> bool:
+    """Whether a row is a line of cells, rather than one text or record."""
+    return len(X.shape) == 2 if hasattr(X, "shape") else np.ndim(np.asarray(X[0], object)) == 1
+
+
+def _kinds(table: Any) -> dict[int, Kind]:
+    if sparse.issparse(table):
+        return dict.fromkeys(range(table.shape[1]), "number")
+    return {at: kind_of(table.iloc[:, at]) for at in range(table.shape[1])}
+
+
+def _names(table: Any, word: str) -> list[str]:
+    labels = getattr(table, "columns", range(table.shape[1]))
+    return [label if isinstance(label, str) else f"{word} {label}" for label in labels]

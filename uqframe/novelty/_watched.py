@@ -1,0 +1,225 @@
+"""Columns as the novelty detector reads them: numbers in SD, and categories by their rarity."""
+
+from collections import Counter
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import ndtri
+
+from uqframe._math.arrays import Array
+from uqframe.storage import Versioned
+from uqframe.tables import take_rows
+from uqframe.tables._values import Value, as_floats, distinct_values
+
+Kind = Literal["number", "category", "other"]
+
+_MOST_SPARSE_COLUMNS = 500
+_RARELY_FILLED = 0.02
+_FARTHEST = 1e30  # in SD; single precision holds it
+_LAST_BIT = 63  # shared by all the rarer levels
+_LONGEST_VALUE = 60
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+
+
+def kind_of(column: pd.Series) -> Kind:
+    """IDs, free text, dates and lists cannot be compared as they stand, and are "other"."""
+    inferred = pd.api.types.infer_dtype(column, skipna=True)
+    if inferred in _NUMBERS:
+        return "number" if column.dtype.kind in "iuf" or inferred != "empty" else "category"
+    if inferred.startswith(("date", "time", "period")):
+        return "other"
+    once = (np.bincount(distinct_values(column)[0]) == 1).sum()
+    return "other" if once > len(column) / 2 else "category"
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """Rows, ready to be compared with boxes. Every array has a line for each row."""
+
+    numbers: Array  # in SD
+    bits: Array  # each category's level, as one bit
+    costs: Array  # the distance from a box that lacks that level
+    phrases: Array  # the words for that
+    unseen: Array  # for each column, the distance that a value new to it adds to every box
+    unseen_phrases: Array
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        columns = ([getattr(part, field.name) for part in parts] for field in fields(cls))
+        return cls(*(np.ascontiguousarray(np.hstack(arrays)) for arrays in columns))
+
+    @property
+    def surprise(self) -> Array:
+        # A running sum does not depend on the number of rows, as numpy's pairwise one may.
+        return np.asarray(np.sqrt(np.cumsum(self.unseen**2, axis=1)[:, -1]))
+
+
+@dataclass(frozen=True, eq=False)
+class Category(Versioned):
+    """A column of levels, of which a gap is one."""
+
+    name: str
+    counts: dict[Value, int]  # most frequent first
+    gaps_only: bool  # a column of numbers, whose two levels are a gap and anything else
+
+    @classmethod
+    def learn(cls, name: str, column: pd.Series, gaps_only: bool) -> Self:
+        codes, values = _levels(column, gaps_only)
+        counts: Counter[Value] = Counter()
+        for value, count in zip(values, np.bincount(codes).tolist(), strict=False):
+            counts[value] += count
+        return cls(name, dict((+counts).most_common()), gaps_only)
+
+    def encode(self, column: pd.Series, counted: bool) -> Encoded:
+        """`counted` says that these rows are in `counts`, and must not vouch for themselves."""
+        codes, values = _levels(column, self.gaps_only)
+        ranks = dict(zip(self.counts, range(_LAST_BIT), strict=False))
+        bits = np.array([1 << ranks.get(value, _LAST_BIT) for value in values], np.uint64)
+        counts = np.array([self.counts.get(value, 0) for value in values]) - counted
+        new = counts <= 0
+        all_counts = np.fromiter(self.counts.values(), int)
+        rows = all_counts.sum()
+        # A level is as far out as a normal value of the same rarity.
+        costs = np.where(new, 0, -ndtri(counts.clip(1) / rows / 2))
+        unseen = new * _unseen_distance(rows, (all_counts == 1).sum())
+        as_flag = pd.api.types.infer_dtype(column) == "boolean"
+        phrases = np.array(
+            [self._words(*level, as_flag) for level in zip(values, new, strict=True)], object
+        )
+        by_level = (bits, costs, phrases, unseen, phrases)
+        no_numbers = np.empty((len(codes), 0), np.float32)
+        return Encoded(no_numbers, *(part[codes, np.newaxis] for part in by_level))
+
+    def _words(self, value: Value, new: bool, as_flag: bool) -> str:
+        if value is None or self.gaps_only:
+            return _gap_words(self.name, "missing" if value is None else "filled in", new)
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        shown = repr(bool(value) if as_flag else value)
+        if len(shown) > _LONGEST_VALUE:
+            shown = shown[:_LONGEST_VALUE] + "..."
+        verdict = "was never seen" if new else "is rare among similar training rows"
+        return f"{self.name}={shown} {verdict}"
+
+
+@dataclass(frozen=True, eq=False)
+class Watched(Versioned):
+    """The columns of one table that are watched."""
+
+    positions: Array  # of the numbers
+    pooled: Array  # sparse columns beyond the limit, which make one last number together
+    names: list[str]
+    centre: Array
+    scale: Array
+    constant: Array
+    gap_distance: Array  # for each number that never had a gap; else 0
+    categories: dict[int, Category]  # by position
+
+    @classmethod
+    def learn(cls, table: Any, kinds: dict[int, Kind], names: list[str], sample: Array) -> Self:
+        """Count levels and gaps in the whole table, and measure spread on the rows in `sample`."""
+        positions = np.array([at for at, kind in kinds.items() if kind == "number"], np.intp)
+        pooled = positions[:0]
+        if sparse.issparse(table):
+            positions, pooled = _by_use(table, positions)
+            gappy = set(positions.tolist()) & set(table.indices[np.isnan(table.data)].tolist())
+        else:
+            gappy = {at for at in positions.tolist() if table.iloc[:, at].hasnans}
+        categories = {
+            at: Category.learn(names[at], _column(table, at), at in gappy)
+            for at, kind in kinds.items()
+            if kind == "category" or at in gappy
+        }
+        number_names = [names[at] for at in positions]
+        whole = [at not in gappy for at in positions]
+        if len(pooled):
+            number_names.append(f"the total of {len(pooled):,} rarely filled columns")
+            whole.append(False)
+        numbers = _numbers(take_rows(table, sample), positions, pooled, number_names)
+        gap_distance = np.array(whole, bool) * _unseen_distance(table.shape[0], 0)
+        return cls(positions, pooled, number_names, *_spread(numbers), gap_distance, categories)
+
+    def __len__(self) -> int:
+        return len(self.names) + len(self.categories)
+
+    def encode(self, table: Any, counted: bool) -> Encoded:
+        numbers = _numbers(table, self.positions, self.pooled, self.names)
+        with np.errstate(over="ignore"):
+            scaled = ((numbers - self.centre) / self.scale).clip(-_FARTHEST, _FARTHEST)
+        words = np.array([_gap_words(name, "missing", new=True) for name in self.names], object)
+        plain = Encoded(
+            numbers=scaled.astype(np.float32),
+            bits=np.empty((len(numbers), 0), np.uint64),
+            costs=np.empty((len(numbers), 0)),
+            phrases=np.empty((len(numbers), 0), object),
+            unseen=np.isnan(numbers) * self.gap_distance,
+            unseen_phrases=np.broadcast_to(words, numbers.shape),
+        )
+        parts = [one.encode(_column(table, at), counted) for at, one in self.categories.items()]
+        return Encoded.joined([plain, *parts])
+
+
+def _by_use(table: Any, positions: Array) -> tuple[Array, Array]:
+    """Of many sparse columns, those filled often enough to have a spread, and the others."""
+    if len(positions) <= _MOST_SPARSE_COLUMNS:
+        return positions, positions[:0]
+    filled = np.bincount(table.indices, minlength=table.shape[1])[positions]
+    count = min((filled >= _RARELY_FILLED * table.shape[0]).sum(), _MOST_SPARSE_COLUMNS)
+    by_use = positions[np.argsort(-filled, kind="stable")]
+    return np.sort(by_use[:count]), np.sort(by_use[count:])
+
+
+def _unseen_distance(rows: int, levels_seen_once: int) -> float:
+    """How many SD from its mean the sign of a new level is, at Good and Turing's rate for those."""
+    rate = (levels_seen_once + 1) / (rows + 1)
+    return float(np.sqrt((1 - rate) / rate))
+
+
+def _gap_words(name: str, state: str, new: bool) -> str:
+    ending = (
+        "which it never was in training" if new else "which is rare among similar training rows"
+    )
+    return f"{name} is {state}, {ending}"
+
+
+def _levels(column: pd.Series, gaps_only: bool) -> tuple[Array, list[Value]]:
+    return (column.isna().to_numpy(np.intp), [0, None]) if gaps_only else distinct_values(column)
+
+
+def _column(table: Any, position: int) -> pd.Series:
+    if sparse.issparse(table):
+        return pd.Series(table[:, [position]].toarray().ravel())
+    return table.iloc[:, position]
+
+
+def _numbers(table: Any, positions: Array, pooled: Array, names: list[str]) -> Array:
+    if len(pooled) or sparse.issparse(table):
+        table = sparse.csr_array(table, dtype=np.float64)
+        rest = abs(table[:, pooled])
+        rest.data[np.isnan(rest.data)] = 0
+        totals = [rest @ np.ones((len(pooled), 1))] if len(pooled) else []
+        return np.hstack([table[:, positions].toarray(), *totals])
+    try:
+        return as_floats(table.iloc[:, positions])
+    except (TypeError, ValueError):
+        for position, name in zip(positions, names, strict=True):
+            column = table.iloc[:, position].dropna()
+            if len(words := column[pd.to_numeric(column, errors="coerce").isna()]):
+                raise ValueError(
+                    f"{name!r} held numbers in training, but now holds {words.iloc[0]!r}. Correct "
+                    "it, or use NaN for a gap."
+                ) from None
+        raise
+
+
+def _spread(numbers: Array) -> tuple[Array, Array, Array]:
+    """Each column's centre and scale, and whether it is constant."""
+    finite = np.ma.masked_invalid(numbers)
+    centre, deviation = finite.mean(axis=0).filled(0), finite.std(axis=0).filled(0)
+    constant = deviation <= 1e-12 * abs(centre)
+    # The SD that a constant column would have if one row differed by the column's own size.
+    floor = np.maximum(abs(centre), 1) / np.sqrt(len(numbers))
+    return centre, np.where(constant, floor, deviation), constant

@@ -1,0 +1,93 @@
+"""The kinds of value that a column holds, and the spellings of a gap in it."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+Kind: TypeAlias = Literal["number", "text", "category", "verbatim", "other"]
+Gap: TypeAlias = Literal["nan", "none", "na"]
+
+NUMBERS = frozenset({"integer", "floating", "mixed-integer-float", "decimal", "boolean"})
+ENCODE_IT = "Encode it as in training, or pass the whole Pipeline as the model."
+
+
+def kind_of(column: Any) -> Kind:
+    import pandas as pd
+
+    if column.dtype.name == "category":
+        return "category"
+    if not column.notna().any():
+        return "other"
+    if column.dtype.kind in "biuf":
+        return "number"
+    return "text" if pd.api.types.infer_dtype(column.dropna()) == "string" else "other"
+
+
+def spellings_in(values: Iterable[Any]) -> tuple[Gap, ...]:
+    """The ways in which these values spell a gap."""
+    return tuple(dict.fromkeys(filter(None, map(_spelling, values))))
+
+
+def conformed(column: Any, name: str, kind: Kind | None, gaps: tuple[Gap, ...]) -> Any:
+    """The column as a model of this kind takes it; itself where nothing is to change."""
+    import pandas as pd
+
+    if column.dtype.kind in "mM":
+        return column
+    if kind == "number" and column.dtype.kind in "OSU" and column.dtype.name != "category":
+        column = _parsed(column, name)
+    absent = np.asarray(column.isna())
+    if kind == "text":
+        present = column[~absent] if absent.any() else column
+        values = present.cat.categories if column.dtype.name == "category" else present
+        if len(present) and pd.api.types.infer_dtype(values) in NUMBERS:
+            raise ValueError(
+                f"Column {name} of X held text in training, but now holds values of another type, "
+                f"such as {present.tolist()[0]!r}. Give it the type that it had in training."
+            )
+    if kind == "verbatim" and column.dtype.kind == "f" and (column % 1 == 0).all():
+        return column.astype(np.int64)  # a row taken from a frame has its integers made floats
+    return _respelled(column, absent, kind, gaps) if absent.any() else column
+
+
+def _respelled(column: Any, absent: Any, kind: Kind | None, gaps: tuple[Gap, ...]) -> Any:
+    import pandas as pd
+
+    # A column of nothing but gaps has no type of its own.
+    if absent.all() and kind == "category" and column.dtype.name != "category":
+        return pd.Series(math.nan, column.index, "category")
+    retyped = absent.all() and kind == "text" and column.dtype.kind in "biuf"
+    if not retyped and set(spellings_in(column[absent].tolist())) <= set(gaps):
+        return column
+    if not retyped and column.dtype.kind in "biuf" and gaps[0] == "nan":
+        return pd.Series(column.to_numpy(np.float64, na_value=math.nan), column.index)
+    values = np.array(column.to_numpy(object))
+    gap = {"nan": math.nan, "none": None, "na": pd.NA}[gaps[0]]
+    values[absent] = [one if _spelling(one) in gaps else gap for one in values[absent]]
+    return pd.Series(values, column.index, object)
+
+
+def _parsed(column: Any, name: str) -> Any:
+    import pandas as pd
+
+    values = column.astype(object).where(column.notna(), math.nan)
+    try:
+        return values.infer_objects() if values.map(type).eq(int).all() else values.astype(float)
+    except (TypeError, ValueError):
+        odd = values[values.notna() & pd.to_numeric(values.map(str), errors="coerce").isna()]
+        raise ValueError(
+            f"Column {name} held numbers in training, but now holds {odd.iloc[0]!r:.60}. The model "
+            f"takes real numbers only there, with NaN for a gap. {ENCODE_IT}"
+        ) from None
+
+
+def _spelling(value: Any) -> Gap | None:
+    import pandas as pd
+
+    if value is None:
+        return "none"
+    if value is pd.NA or value is pd.NaT:
+        return "na"
+    return "nan" if isinstance(value, float | np.floating) and math.isnan(value) else None

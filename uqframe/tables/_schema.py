@@ -1,0 +1,194 @@
+"""What a model knows of its columns, and how any container is held to that."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from uqframe._math.arrays import Array
+from uqframe.storage import Versioned
+from uqframe.tables import _containers as containers
+from uqframe.tables._kinds import Gap, Kind, conformed, kind_of, spellings_in
+from uqframe.tables._names import find_columns, warn_if_out_of_order
+from uqframe.tables._numbers import as_numbers, category_codes
+
+
+@dataclass(frozen=True)
+class Schema(Versioned):
+    """The columns that something was fitted on. Each mapping goes by a column's position.
+
+    Parameters
+    ----------
+    count : int
+    names : tuple of str, optional
+        With them, a frame's columns are matched by name; without, by position.
+    kinds : mapping
+        "number"; "text"; "category", for pandas' dtype of that name; "verbatim", for labels that
+        are taken as they are written and have no gaps; or "other".
+    usual_kind : str, optional
+        The kind of the columns that `kinds` leaves out, if that is known.
+    categories : mapping
+        The labels that the model knows, in the order of their codes.
+    gaps : mapping
+        The spellings of a gap that the model knows, of "nan", "none" and "na". Any other is
+        rewritten as the first. The default is ``("nan",)``.
+    unused : tuple of int
+        Columns that make no difference, and so may be absent.
+    """
+
+    count: int
+    names: tuple[str, ...] | None = None
+    kinds: Mapping[int, Kind] = field(default_factory=dict, kw_only=True)
+    usual_kind: Kind | None = field(default=None, kw_only=True)
+    categories: Mapping[int, tuple[Any, ...]] = field(default_factory=dict, kw_only=True)
+    gaps: Mapping[int, tuple[Gap, ...]] = field(default_factory=dict, kw_only=True)
+    unused: tuple[int, ...] = field(default=(), kw_only=True)
+
+    @classmethod
+    def learn(cls, X: Any, *, max_categories: int | None = None) -> Self | None:
+        """From training rows, keeping each column's commonest categories up to a number.
+
+        The result is None where the rows are single things, such as texts or dicts.
+        """
+        import pandas as pd
+
+        X = containers.to_pandas(containers.as_rows(X))
+        if isinstance(X, list | tuple):
+            X = np.array(X, dtype=object)
+        if len(X.shape) != 2:
+            return None
+        if not containers.is_frame(X) and X.dtype.kind in "biuf":
+            return cls(X.shape[1], usual_kind="number")
+        frame = pd.DataFrame(X)
+        is_named = all(isinstance(label, str) for label in frame.columns)
+        kinds, categories, gaps = {}, {}, {}
+        for at, (_, column) in enumerate(frame.items()):
+            kinds[at] = kind_of(column)
+            if kinds[at] in {"text", "category"} and max_categories != 0:
+                counts = column.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+                categories[at] = tuple(counts.index[counts > 0][:max_categories].tolist())
+            if spellings := spellings_in(column[column.isna()].tolist()):
+                gaps[at] = spellings
+        names = tuple(frame.columns) if is_named else None
+        return cls(frame.shape[1], names, kinds=kinds, categories=categories, gaps=gaps)
+
+    @staticmethod
+    def gaps_in(values: Iterable[Any]) -> tuple[Gap, ...]:
+        """The spellings of a gap among these values, such as an encoder's categories."""
+        return spellings_in(values)
+
+    def kind(self, position: int) -> Kind | None:
+        """The kind of a column, or None if it is not known."""
+        return self.kinds.get(position, self.usual_kind)
+
+    def label(self, position: int) -> str:
+        """How to name a column in a message."""
+        return repr(self.names[position]) if self.names else str(position)
+
+    def rows(self, X: Any) -> Any:
+        """`as_rows`, with a frame made of a list of dicts, one dict, or a Series that is a row."""
+        X = containers.as_rows(X)
+        if containers.is_records(X):
+            frame = containers.records_frame(X)
+        elif containers.is_series(X) and self._is_a_row(X):
+            frame = X.to_frame().T.infer_objects()
+        elif containers.is_series(X) and self.names == (X.name,):
+            return X.to_frame()
+        else:
+            return X
+        # These containers cannot say which of their values are categories.
+        names = [self.names[at] for at in self.kinds if self.names and self.kind(at) == "category"]
+        return frame.astype({name: "category" for name in names if name in frame})
+
+    def match(self, X: Any) -> Any:
+        """The fitted columns of `X` in the fitted order, in the container that they came in.
+
+        A pandas frame also gets its gaps spelled as in training. A missing column, or a wrong kind
+        of value, raises a ValueError that names the column.
+        """
+        X = self.rows(X)
+        labels = containers.labels_of(X)
+        if labels is not None and self.names is not None:
+            X = self._selected(X, find_columns(self.names, labels, self.unused))
+        self._check_shape(X)
+        if labels is not None and self.names is None:
+            warn_if_out_of_order(labels)
+        if containers.is_frame(X):
+            return self._conformed(X)
+        if self.kinds and isinstance(X, np.ndarray) and X.dtype == object:
+            import pandas as pd
+
+            return self._conformed(pd.DataFrame(X, dtype=object)).to_numpy(object)
+        return X
+
+    def conform(self, X: Any) -> Any:
+        """`match`, with any library's frame converted to pandas."""
+        X = self.match(X)
+        if not containers.is_foreign(X):
+            return X
+        return self.match(containers.to_pandas(X))
+
+    def encode(self, X: Any, dtype: DTypeLike = np.float64) -> Array:
+        """Dense numbers: each of `categories` as its code, and NaN for a gap or an unseen one."""
+        X = self.conform(X)
+        if containers.is_sparse(X):
+            X = X.toarray()
+        if not self.categories:
+            return as_numbers(X, dtype)
+        import pandas as pd
+
+        frame = X if containers.is_frame(X) else pd.DataFrame(np.asarray(X, dtype=object))
+        known = self.categories.items()
+        coded = {at: category_codes(frame.iloc[:, at], labels)[0] for at, labels in known}
+        return as_numbers(frame, dtype, coded)
+
+    def _is_a_row(self, series: Any) -> bool:
+        if self.names is None:
+            return len(series) == self.count > 1
+        return not set(self.names).isdisjoint(map(str, series.index))
+
+    def _selected(self, X: Any, positions: list[int | None] | None) -> Any:
+        if positions is None:
+            return X
+        X = containers.take_columns(X, [at for at in positions if at is not None])
+        if self.names is not None and None in positions:
+            X = containers.to_pandas(X).copy(deep=False)
+            for at, name in enumerate(self.names):
+                if positions[at] is None:
+                    X.insert(at, name, math.nan)
+        return X
+
+    def _check_shape(self, X: Any) -> None:
+        shape = X.shape if hasattr(X, "shape") else np.shape(np.array(X, dtype=object))
+        if isinstance(X, list | tuple) and not X:
+            return
+        if len(shape) != 2:
+            raise ValueError(
+                f"X must have two axes, (rows, features); got {len(shape)}. Reshape your data: "
+                "for a single row, use X.reshape(1, -1) or frame.iloc[[i]]."
+            )
+        if shape[1] != self.count:
+            raise ValueError(
+                f"X has {shape[1]} columns, but the model was fitted on {self.count} features. "
+                "Pass the same columns in the same order."
+            )
+
+    def _conformed(self, frame: Any) -> Any:
+        result = frame
+        for at, dtype in enumerate(frame.dtypes.tolist()):
+            kind = self.kind(at)
+            is_plain = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+            if (is_plain and kind in {"number", None} and at not in self.gaps) or at in self.unused:
+                continue
+            column = frame.iloc[:, at]
+            values = conformed(column, self.label(at), kind, self.gaps.get(at, ("nan",)))
+            if values is not column:
+                result = frame.copy(deep=False) if result is frame else result
+                result.isetitem(at, values.set_axis(result.index))
+        return result
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return state if version else vars(type(self)(state["count"], state["names"]))
