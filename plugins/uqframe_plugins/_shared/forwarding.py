@@ -26,16 +26,25 @@ class OwnRule(uq.ForwardingEnsemble, Versioned):
         super().__init__(inner)
         self.snapshot = Snapshot.of(model)
 
-    def members(self, X: Any) -> uq.Members:
+    def members(self, X: Any) -> uq.Members | uq.NumericMembers:
         members = self.inner.members(X)
-        assert isinstance(members, uq.Members)
+        prediction = np.ravel(self.snapshot.call("predict", X, self.schema))
+        if isinstance(members, uq.NumericMembers):
+            return uq.NumericMembers(
+                members.means, members.variances, members.weights, prediction=prediction
+            )
         return uq.Members(
             members.proba,
             members.weights,
             point=members.point,
-            prediction=np.ravel(self.snapshot.call("predict", X, self.schema)),
+            prediction=prediction,
             classes=self.classes,
         )
+
+    def own_output(self, X: Any) -> Array:
+        if self.classes is None:
+            return np.ravel(self.snapshot.call("predict", X, self.schema))
+        return super().own_output(X)
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
         return {"schema": state["inner"].schema} | state

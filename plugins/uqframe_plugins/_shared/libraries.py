@@ -14,6 +14,16 @@ def is_instance(model: object, module: str, *class_names: str) -> bool:
     return isinstance(model, classes)
 
 
+def is_regressor(model: Any) -> bool:
+    """By scikit-learn's tag; without one, whatever predicts and shows no sign of classes."""
+    try:
+        kind = model.__sklearn_tags__().estimator_type
+    except (AttributeError, TypeError):
+        kind = getattr(model, "_estimator_type", None)
+    has_classes = hasattr(model, "predict_proba") or hasattr(model, "classes_")
+    return hasattr(model, "predict") and (kind == "regressor" if kind else not has_classes)
+
+
 def require_fitted(model: Any) -> None:
     """Raise scikit-learn's NotFittedError, a ValueError, which says to call `fit`."""
     from sklearn.utils.validation import check_is_fitted

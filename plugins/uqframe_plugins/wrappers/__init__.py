@@ -1,10 +1,10 @@
-"""Pipelines, searches, calibration, bagging, voting, lists, and any other classifier."""
+"""Pipelines, searches, calibration, bagging, voting, lists, and any other model."""
 
 import uqframe as uq
 from uqframe_plugins.wrappers.calibrated import CalibratedAdapter
 from uqframe_plugins.wrappers.committees import BaggingAdapter, ListAdapter, VotingAdapter
 from uqframe_plugins.wrappers.delegates import FrozenAdapter, SearchAdapter, ThresholdAdapter
-from uqframe_plugins.wrappers.opaque import ClassifierAdapter
+from uqframe_plugins.wrappers.opaque import ClassifierAdapter, RegressorAdapter
 from uqframe_plugins.wrappers.pipeline import PipelineAdapter
 
 
@@ -20,6 +20,7 @@ def uqframe_adapters() -> dict[str, uq.EnsembleAdapter]:
         "voting": VotingAdapter(),
         "list": ListAdapter(),
         "classifier": ClassifierAdapter(),
+        "regressor": RegressorAdapter(),
     }
 
 
@@ -32,8 +33,10 @@ STORED = {
     "FrozenAdapter": "delegates:FrozenAdapter",
     "ListAdapter": "committees:ListAdapter",
     "Opaque": "opaque:Opaque",
+    "OpaqueRegressor": "opaque:OpaqueRegressor",
     "Piped": "pipeline:Piped",
     "PipelineAdapter": "pipeline:PipelineAdapter",
+    "RegressorAdapter": "opaque:RegressorAdapter",
     "SearchAdapter": "delegates:SearchAdapter",
     "Seat": "committees:Seat",
     "ThresholdAdapter": "delegates:ThresholdAdapter",

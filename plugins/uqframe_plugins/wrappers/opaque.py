@@ -1,4 +1,4 @@
-"""Classifiers of which only the output can be read."""
+"""Models of which only the output can be read."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +15,7 @@ from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.foreign import Snapshot, inherits, several_outputs
 from uqframe_plugins._shared.libraries import (
     is_instance,
+    is_regressor,
     renamed_schema,
     require_fitted,
 )
@@ -28,10 +29,29 @@ class ClassifierAdapter(uq.EnsembleAdapter, Versioned):
     fallback = True
 
     def accepts(self, model: Any) -> bool:
-        return hasattr(model, "predict_proba")
+        return hasattr(model, "predict_proba") and not is_regressor(model)
 
     def bind(self, model: Any, context: uq.Context) -> uq.Ensemble:
         return bind_opaque(model)
+
+
+@dataclass(frozen=True)
+class RegressorAdapter(uq.EnsembleAdapter, Versioned):
+    """Any other regressor with predict: its own numbers, and no members."""
+
+    fallback = True
+
+    def accepts(self, model: Any) -> bool:
+        return is_regressor(model)
+
+    def bind(self, model: Any, context: uq.Context) -> uq.Ensemble:
+        return bind_opaque_regressor(model)
+
+
+def bind_opaque_regressor(model: Any) -> uq.Ensemble:
+    if is_instance(model, "sklearn.base", "BaseEstimator"):
+        require_fitted(model)
+    return OpaqueRegressor(model_schema(model), Snapshot.of(model), ())
 
 
 def bind_opaque(model: Any) -> uq.Ensemble:
@@ -82,6 +102,24 @@ class Opaque(uq.Ensemble, Versioned):
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
         return renamed_schema(state)
+
+
+@dataclass(frozen=True, eq=False)
+class OpaqueRegressor(uq.Ensemble, Versioned):
+    """One member: the model's number, with no word on its noise."""
+
+    schema: Schema | None = field()
+    snapshot: Snapshot
+    notes: tuple[str, ...]
+    classes = None
+    point_only = True
+
+    def members(self, X: Any) -> uq.NumericMembers:
+        X = self.schema.rows(X) if self.schema else X
+        numbers = self.snapshot.call("predict", X, self.schema)
+        if np.size(numbers) != count_rows(X):
+            raise several_outputs(self.snapshot.model)
+        return uq.NumericMembers(np.reshape(numbers, (-1, 1)))
 
 
 def _why(model: Any) -> tuple[str, ...]:

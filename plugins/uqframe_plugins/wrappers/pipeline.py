@@ -28,7 +28,7 @@ class PipelineAdapter(WrapperAdapter):
         *earlier, last = (step for _, step in model.steps)
         if _is_blank(last):
             raise uq.UnsupportedModelError(
-                "This Pipeline ends in 'passthrough'. Its last step must be a fitted classifier."
+                "This Pipeline ends in 'passthrough'. Its last step must be a fitted model."
             )
         inner = context.bind(last)
         # Samplers act during fitting only.
