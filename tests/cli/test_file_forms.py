@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from uqframe.cli.labelled import load_labelled
 from uqframe.cli.options import ReadOptions
 from uqframe.cli.reading import table
+from uqframe.cli.reading.labelled import load_labelled
 from uqframe.cli.reading.numbers import parse
 
 RESULTS = ["prediction", "total", "aleatoric", "epistemic"]

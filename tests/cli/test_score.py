@@ -13,7 +13,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 import uqframe as uq
 from uqframe.cli.reading import table
-from uqframe.cli.scoring import formats, job
+from uqframe.cli.score import job
+from uqframe.cli.writing import scored as formats
 
 PARTS = ["total", "aleatoric", "epistemic"]
 NUMBERS = ["age", "monthly income", "balance"]

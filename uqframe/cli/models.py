@@ -17,7 +17,6 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import get_tags
 
 from uqframe._math.arrays import Array
-from uqframe._plugins.loading import read_plugin
 from uqframe._refit import unfitted_copy
 from uqframe.forwarding import ForwardingEnsemble
 from uqframe.hooks import hookimpl
@@ -66,7 +65,7 @@ class TableModel(ClassifierMixin, BaseEstimator):
 def table_registry() -> Registry:
     """The installed plugins, and the adapter for `TableModel`."""
     registry = Registry.discover()
-    registry._add("command-line", read_plugin(_Plugin(), "command-line", builtin=True))  # noqa: SLF001
+    registry.register(_Plugin(), "command-line")
     return registry
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from uqframe.cli.options import ReadOptions
 from uqframe.cli.reading.delimited import read_delimited
 from uqframe.cli.reading.parquet import read_parquet
-from uqframe.cli.reading.table import Source, Table
+from uqframe.cli.reading.table import InputFile, Table
 from uqframe.cli.reading.workbook import read_workbook
 
 
@@ -27,10 +27,10 @@ def open_table(path: Path, options: ReadOptions, expected: Sequence[str]) -> Ite
             path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"
             with path.open("wb") as copy:
                 shutil.copyfileobj(stream, copy)
-        yield _read(Source(path, name, options, expected), stack)
+        yield _read(InputFile(path, name, options, expected), stack)
 
 
-def _read(source: Source, stack: ExitStack) -> Table:
+def _read(source: InputFile, stack: ExitStack) -> Table:
     with source.path.open("rb") as file:
         start = file.read(4)
     if start == b"PAR1":

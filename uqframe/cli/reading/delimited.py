@@ -14,7 +14,7 @@ from typing import Any
 
 from uqframe.cli.reading.encoding import examine, open_bytes
 from uqframe.cli.reading.layout import Layout, Record, find_layout, tabulate
-from uqframe.cli.reading.table import MOST_CELL_CHARACTERS, Source, Table
+from uqframe.cli.reading.table import MOST_CELL_CHARACTERS, InputFile, Table
 
 _DELIMITERS = "\t;,|"  # in a tie, the one that is rarer inside cells
 
@@ -25,7 +25,7 @@ class _BadLine(ValueError):
 
 @dataclass(frozen=True)
 class _Text:
-    source: Source
+    source: InputFile
     encoding: str
     skip: int  # lines that are not parsed at all
 
@@ -58,7 +58,7 @@ class _Text:
             return find_layout(self.source, records)
 
 
-def read_delimited(source: Source) -> Table:
+def read_delimited(source: InputFile) -> Table:
     csv.field_size_limit(MOST_CELL_CHARACTERS)
     encoding, lines = examine(source)
     text = _Text(source, encoding, source.options.skip_rows or 0)

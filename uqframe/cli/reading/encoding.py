@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from io import BufferedIOBase
 
-from uqframe.cli.reading.table import MOST_CELL_CHARACTERS, Source
+from uqframe.cli.reading.table import MOST_CELL_CHARACTERS, InputFile
 from uqframe.cli.terminal import say
 
 MOST_LINE_CHARACTERS = 10_000_000
@@ -26,14 +26,14 @@ class _Undecodable(ValueError):
         self.accents = accents  # how many characters beyond ASCII did decode before the fault
 
 
-def open_bytes(source: Source) -> BufferedIOBase:
+def open_bytes(source: InputFile) -> BufferedIOBase:
     """The file's bytes, unpacked if it is gzip."""
     with source.path.open("rb") as file:
         zipped = file.read(2) == b"\x1f\x8b"
     return gzip.open(source.path) if zipped else source.path.open("rb")
 
 
-def examine(source: Source) -> tuple[str, int]:
+def examine(source: InputFile) -> tuple[str, int]:
     """The file's encoding, and how many lines it has."""
     start = next(_blocks(source), b"")
     encoding = _marked(start) or source.options.encoding or _unmarked_utf16(start)
@@ -59,7 +59,7 @@ def _unmarked_utf16(start: bytes) -> str | None:
     return "utf-16-be" if even > odd else "utf-16-le"
 
 
-def _blocks(source: Source) -> Iterator[bytes]:
+def _blocks(source: InputFile) -> Iterator[bytes]:
     try:
         with open_bytes(source) as file:
             while block := file.read(2**20):
@@ -70,7 +70,7 @@ def _blocks(source: Source) -> Iterator[bytes]:
         ) from error
 
 
-def _texts(source: Source, encoding: str) -> Iterator[str]:
+def _texts(source: InputFile, encoding: str) -> Iterator[str]:
     decoder = codecs.getincrementaldecoder(encoding)()
     try:
         for block in _blocks(source):
@@ -81,7 +81,7 @@ def _texts(source: Source, encoding: str) -> Iterator[str]:
         raise
 
 
-def _count_lines(source: Source, encoding: str) -> int:
+def _count_lines(source: InputFile, encoding: str) -> int:
     feeds = returns = accents = unbroken = 0
     try:
         for text in _texts(source, encoding):

@@ -9,7 +9,7 @@ from typing import Any
 from uqframe.cli.reading.numbers import is_number
 from uqframe.cli.reading.table import (
     Chunk,
-    Source,
+    InputFile,
     Table,
     as_text,
     check_width,
@@ -42,7 +42,7 @@ class Layout:
         return self.matches, width > 1, round(even / max(len(self.body), 1), 1), width
 
 
-def find_layout(source: Source, records: Iterable[Record]) -> Layout | None:
+def find_layout(source: InputFile, records: Iterable[Record]) -> Layout | None:
     """The header is the row with most expected names, or else the first that spans the table."""
     skip = source.options.skip_rows
     filled = (r for r in records if r[0] > (skip or 0) and not _is_blank(r[1]))
@@ -71,7 +71,7 @@ def find_layout(source: Source, records: Iterable[Record]) -> Layout | None:
 
 
 def tabulate(
-    source: Source,
+    source: InputFile,
     layout: Layout | None,
     records: Callable[[], Iterator[Record]],
     *,
@@ -139,7 +139,7 @@ def tabulate(
     return Table(source, names, chunks, count, unit, usual_decimal)
 
 
-def _check_names(source: Source, layout: Layout, unit: str) -> None:
+def _check_names(source: InputFile, layout: Layout, unit: str) -> None:
     """Refuse a row of data as the header. Numbers in even steps, such as years, can be names."""
     line, header = layout.header
     names = [text for cell in header if (text := as_text(cell).strip())]

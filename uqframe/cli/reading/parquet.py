@@ -5,10 +5,10 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from uqframe.cli.failures import import_extra
-from uqframe.cli.reading.table import Cells, Chunk, Source, Table, rows_per_chunk
+from uqframe.cli.reading.table import Cells, Chunk, InputFile, Table, rows_per_chunk
 
 
-def read_parquet(source: Source, stack: ExitStack) -> Table:
+def read_parquet(source: InputFile, stack: ExitStack) -> Table:
     parquet = import_extra("pyarrow.parquet", "files", f"Reading the Parquet file {source.name}")
     raw = stack.enter_context(source.path.open("rb"))
     with _damage_reported(source):
@@ -35,7 +35,7 @@ def _cells(column: Any) -> Cells:
 
 
 @contextmanager
-def _damage_reported(source: Source) -> Iterator[None]:
+def _damage_reported(source: InputFile) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:

@@ -32,7 +32,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 
 
 @dataclass(frozen=True)
-class Source:
+class InputFile:
     """A file to be read, with what is known about it beforehand."""
 
     path: Path
@@ -58,7 +58,7 @@ class Chunk:
 class Table:
     """An open file."""
 
-    source: Source
+    source: InputFile
     header: Sequence[str]  # as written
     read: Callable[[], Iterator[Chunk]]
     rows: int | None  # roughly, for a progress bar
@@ -152,7 +152,7 @@ class Table:
         return f"{self.name}, {self.unit} {chunk.lines[row]}, column {quoted(self.names[at])}"
 
 
-def check_width(source: Source, columns: int) -> None:
+def check_width(source: InputFile, columns: int) -> None:
     if columns > MOST_COLUMNS:
         raise ValueError(
             f"{source.name} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. Keep only "

@@ -8,13 +8,13 @@ from typing import Any
 
 from uqframe.cli.failures import import_extra
 from uqframe.cli.reading.layout import Record, find_layout, tabulate
-from uqframe.cli.reading.table import MOST_CELL_CHARACTERS, Source, Table, name_key
+from uqframe.cli.reading.table import MOST_CELL_CHARACTERS, InputFile, Table, name_key
 from uqframe.cli.terminal import listing, quoted, say
 
 _ESCAPE = re.compile("_x(00[01][0-9A-F])_")  # how a workbook holds control characters
 
 
-def read_workbook(source: Source, stack: ExitStack) -> Table:
+def read_workbook(source: InputFile, stack: ExitStack) -> Table:
     openpyxl = import_extra("openpyxl", "files", f"Reading the workbook {source.name}")
     warnings.filterwarnings("ignore", module="openpyxl")  # about styles and other things unread
     file = stack.enter_context(source.path.open("rb"))
@@ -31,7 +31,7 @@ def read_workbook(source: Source, stack: ExitStack) -> Table:
     )
 
 
-def _candidates(source: Source, sheets: list[Any]) -> list[Any]:
+def _candidates(source: InputFile, sheets: list[Any]) -> list[Any]:
     wanted = source.options.sheet
     if wanted is None:
         return [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
@@ -43,7 +43,7 @@ def _candidates(source: Source, sheets: list[Any]) -> list[Any]:
     )
 
 
-def _records(source: Source, sheet: Any) -> Iterator[Record]:
+def _records(source: InputFile, sheet: Any) -> Iterator[Record]:
     sheet.reset_dimensions()  # some programs state a size that would cut rows off
     for number, row in enumerate(_rows(source, sheet), start=1):
         if any(isinstance(cell, str) and len(cell) > MOST_CELL_CHARACTERS for cell in row):
@@ -54,7 +54,7 @@ def _records(source: Source, sheet: Any) -> Iterator[Record]:
         yield number, row
 
 
-def _rows(source: Source, sheet: Any) -> Iterator[list[Any]]:
+def _rows(source: InputFile, sheet: Any) -> Iterator[list[Any]]:
     with _damage_reported(source):
         for row in sheet.iter_rows():
             yield [_value(cell) for cell in row]
@@ -70,7 +70,7 @@ def _value(cell: Any) -> Any:
 
 
 @contextmanager
-def _damage_reported(source: Source) -> Iterator[None]:
+def _damage_reported(source: InputFile) -> Iterator[None]:
     try:
         yield
     except MemoryError:

@@ -17,7 +17,7 @@ import pandas as pd
 from uqframe._math.arrays import Array
 from uqframe.cli.failures import import_extra
 from uqframe.cli.reading.table import Cells, Chunk, as_text, as_texts
-from uqframe.cli.writing import delimited
+from uqframe.cli.writing.delimited import delimited
 
 SHEET_ROWS = 1_048_576
 _SHEET_COLUMNS = 16_384

@@ -11,10 +11,10 @@ from typing import IO, Any
 
 import pandas as pd
 
-from uqframe.cli.output import whole_file
 from uqframe.cli.reading.numbers import is_number
 from uqframe.cli.reading.table import Cells, as_texts
 from uqframe.cli.terminal import counted, plain, say
+from uqframe.cli.writing.whole import whole_file
 
 Write = Callable[[Sequence[Cells]], None]
 

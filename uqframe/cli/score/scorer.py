@@ -13,7 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from uqframe._engine.notes import NO_DISAGREEMENT
 from uqframe._plugins.catalog import MEASURING
 from uqframe.agents import LeviAgent
-from uqframe.cli.score import Request
+from uqframe.cli.score.request import Request
 from uqframe.cli.terminal import say
 from uqframe.decisions import SelectiveClassifier
 from uqframe.novelty import NoveltyDetector

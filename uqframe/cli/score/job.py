@@ -13,18 +13,18 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from uqframe.cli.labelled import read_labelled
 from uqframe.cli.models import TableModel, table_registry
-from uqframe.cli.output import whole_file
 from uqframe.cli.reading import open_table
 from uqframe.cli.reading.features import Feature, FeatureReader
+from uqframe.cli.reading.labelled import read_labelled
 from uqframe.cli.reading.table import Table, as_text, tidy
-from uqframe.cli.score import Request
-from uqframe.cli.scoring.formats import Format, Scored, format_for
-from uqframe.cli.scoring.model_columns import columns_of
-from uqframe.cli.scoring.model_files import load_model
-from uqframe.cli.scoring.scorer import Recipe, Scorer
+from uqframe.cli.score.model_columns import columns_of
+from uqframe.cli.score.model_files import load_model
+from uqframe.cli.score.request import Request
+from uqframe.cli.score.scorer import Recipe, Scorer
 from uqframe.cli.terminal import counted, listing, plain, progress, quoted, say
+from uqframe.cli.writing.scored import Format, Scored, format_for
+from uqframe.cli.writing.whole import whole_file
 
 _SAMPLE_ROWS = 50_000
 _SAMPLE_CELLS = 2**22

@@ -1,0 +1,55 @@
+"""The arguments of `uqframe score`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from uqframe.cli.options import ReadOptions
+
+
+@dataclass(frozen=True)
+class Request:
+    """The command's arguments."""
+
+    data: Path
+    train: Path | None
+    target: str | None
+    model: str | None
+    model_file: Path | None
+    trust_pickle: bool
+    reference: Path | None
+    ignore: tuple[str, ...]
+    measures: tuple[str, ...]
+    delta: float | None
+    review_rate: float | None
+    novelty: bool
+    seed: int
+    jobs: int
+    out: Path | None
+    reading: ReadOptions
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [path for path in (self.data, self.train, self.model_file, self.reference) if path]
+
+    def contradiction(self) -> str | None:
+        """What is wrong with these arguments together, if anything."""
+        trains = self.train is not None
+        faults = {
+            "Give either --train FILE --target COLUMN, to train a model, or --model-file FILE.": (
+                trains == (self.model_file is not None)
+            ),
+            "Name the column of class labels with --target COLUMN.": trains and self.target is None,
+            "--trust-pickle and --reference go with --model-file, not --train.": (
+                trains and (self.trust_pickle or self.reference)
+            ),
+            "--target and --model go with --train. To leave out a column, use --ignore.": (
+                not trains and (self.target or self.model)
+            ),
+            "With --model-file, --novelty needs the model's training rows: --reference FILE.": (
+                not trains and self.novelty and not self.reference
+            ),
+            "--reference is used only by --novelty.": self.reference and not self.novelty,
+            "Only one file can be standard input.": self.inputs.count(Path("-")) > 1,
+            "--jobs takes at least 1, or -1 for every core.": self.jobs == 0,
+        }
+        return next((message for message, is_so in faults.items() if is_so), None)

@@ -1,1 +1,0 @@
-"""What `uqframe score` does, apart from its options, so that ``--help`` need not load it."""
