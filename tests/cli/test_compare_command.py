@@ -12,6 +12,7 @@ from sklearn.model_selection import ShuffleSplit
 
 import uqframe as uq
 from uqframe.cli import main
+from uqframe.cli.compare import results
 
 QUICK = ["--target", "label", "--paper", "--runs", "2", "--measure", "margin"]
 
@@ -128,7 +129,7 @@ def test_a_failed_write_leaves_older_results_alone(monkeypatch):
         raise OSError(28, "No space left on device")
 
     Path("report.html").write_text("older")
-    monkeypatch.setattr("uqframe.cli.compare_results.write_csv", full_disk)
+    monkeypatch.setattr(results, "write_csv", full_disk)
     result = run("rows.csv", *QUICK, "--out", ".")
     assert result.exit_code == 1
     assert "No space left" in result.stderr

@@ -127,7 +127,8 @@ class Trial:
             if any(not issubclass(agent.produces, Distribution) for agent in quantifier.agents):
                 if self.optional and quantifier.ensemble.point_only:
                     return compose([c for c in contenders if c.measure.reads is Distribution])
-                quantifier.quantify(take_rows(self.X, slice(0)))  # refuses a model without members
+                if quantifier.ensemble.point_only:
+                    quantifier.quantify(take_rows(self.X, slice(0)))  # refuses it, with the cure
             return quantifier, contenders, ignored_adapter
 
         try:

@@ -1,4 +1,4 @@
-"""`uqframe compare`."""
+"""The options of `uqframe compare`."""
 
 from pathlib import Path
 from typing import Any
@@ -92,8 +92,8 @@ def compare(
     if settings["jobs"] == 0:
         raise click.BadParameter("give at least 1, or -1 for every core.", param_hint="--jobs")
 
-    from uqframe.cli.compare_experiment import Experiment, load_datasets
-    from uqframe.cli.compare_results import Destination, print_results
+    from uqframe.cli.compare.experiment import Experiment, load_datasets
+    from uqframe.cli.compare.results import Destination, print_results
 
     experiment = Experiment(**settings)
     datasets = load_datasets(files, target, ignore, reading)

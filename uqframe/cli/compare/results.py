@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from rich import box
 from rich.table import Table
 
-from uqframe.cli.compare_experiment import numbered_apart
+from uqframe.cli.compare.experiment import numbered_apart
 from uqframe.cli.output import check_output, whole_file
 from uqframe.cli.terminal import console, counted, plain, say
 from uqframe.cli.writing import write_csv

@@ -1,0 +1,5 @@
+"""`uqframe compare`."""
+
+from uqframe.cli.compare.command import compare
+
+__all__ = ["compare"]
