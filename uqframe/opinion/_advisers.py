@@ -1,0 +1,121 @@
+"""Fitting the two built-in advisers, and what they say about rows that they did not see."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from uqframe._math.arrays import Array
+from uqframe.opinion._ridge import Grid, Ridge, Solver
+from uqframe.opinion._sample import Sample
+from uqframe.opinion._trees import MOST_ROWS, Trees, grow
+
+_TUNING_ROWS = 4000
+_MOST_OUTPUTS = 2**23  # rows times classes, for the ridge
+_BLOCK_ROWS = 4096
+_SAFE_ROWS_PER_COLUMN = 25
+_FOLDS = 5
+_FOLD_TREES = 20
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What the advisers say about some rows."""
+
+    trees: Array  # (rows, outputs)
+    tree_variance: Array
+    ridge: Array  # (rows, outputs)
+    leverage: Array  # the ridge's variance over that of the noise
+
+
+@dataclass(frozen=True)
+class Advisers:
+    trees: Trees
+    ridge: Ridge
+    held_out: Advice
+    rows: int  # that the ridge was fitted on
+
+
+def fit_advisers(
+    sample: Sample, share: float, grid: Grid, random: np.random.Generator, threads: int
+) -> Advisers:
+    grown = grow(sample, random, threads, share=share)
+    rows = sample.draw(min(MOST_ROWS, _MOST_OUTPUTS // (sample.classes or 1)), random)
+    part = sample.take(rows)
+    centres = part.values[part.draw(grid.centres, random)]
+    solver, gamma, penalty = _tuned(part, grown.importances, grid, centres, random)
+
+    mean, leverage = np.empty_like(grown.mean), np.empty(len(sample))
+    if _few_for_the_width(part):
+        penalty, mean[rows], leverage[rows] = _cross_fitted(
+            part, share, gamma, grid, centres, random, threads
+        )
+    else:
+        mean[rows], leverage[rows] = solver.held_out(penalty, np.arange(len(rows)))
+    ridge = solver.ridge(penalty)
+    rest = np.delete(np.arange(len(sample)), rows)
+    for at in range(0, len(rest), _BLOCK_ROWS):
+        block = rest[at : at + _BLOCK_ROWS]
+        mean[block], within, beyond = ridge.read(sample.values[block])
+        leverage[block] = within + beyond
+    advice = Advice(grown.mean, grown.variance, mean, leverage)
+    return Advisers(grown.trees, ridge, advice, len(rows))
+
+
+def _tuned(
+    sample: Sample, importances: Array, grid: Grid, centres: Array, random: np.random.Generator
+) -> tuple[Solver, float, float]:
+    """The kernel's width and the penalty with the least error on rows left out."""
+    trial = sample.take(sample.draw(_TUNING_ROWS, random))
+    solvers = (Solver(trial, importances, gamma, grid, centres) for gamma in grid.gammas)
+    scored = (
+        (*_best_penalty(solver, trial, grid), gamma, solver)
+        for gamma, solver in zip(grid.gammas, solvers, strict=True)
+    )
+    _, penalty, gamma, solver = min(scored, key=lambda entry: entry[0])
+    if len(trial) < len(sample):
+        solver = Solver(sample, importances, gamma, grid, centres)
+    return solver, gamma, penalty
+
+
+def _best_penalty(solver: Solver, sample: Sample, grid: Grid) -> tuple[float, float]:
+    rows, outputs = np.arange(len(sample)), sample.outputs()
+    return min(
+        (sample.mean(np.square(solver.held_out(penalty, rows)[0] - outputs).sum(axis=1)), penalty)
+        for penalty in grid.penalties
+    )
+
+
+def _few_for_the_width(sample: Sample) -> bool:
+    columns = sample.values.shape[1]
+    return columns > 1 and sample.n_groups < min(_SAFE_ROWS_PER_COLUMN * columns, _TUNING_ROWS)
+
+
+def _cross_fitted(
+    sample: Sample,
+    share: float,
+    gamma: float,
+    grid: Grid,
+    centres: Array,
+    random: np.random.Generator,
+    threads: int,
+) -> tuple[float, Array, Array]:
+    """The best penalty and its held-out outputs, with importances from other rows' labels.
+
+    Among many columns some match the labels by chance. A kernel stretched along those seems
+    right even on a row that it leaves out, if that row helped to choose them.
+    """
+    outputs = sample.outputs()
+    folds = []
+    errors = np.zeros(len(grid.penalties))
+    for training, held in sample.folds(_FOLDS, random):
+        trees = grow(sample.take(training), random, threads, share=share, count=_FOLD_TREES)
+        solver = Solver(sample, trees.importances, gamma, grid, centres)
+        folds.append((solver, held))
+        for i, penalty in enumerate(grid.penalties):
+            squares = np.square(solver.held_out(penalty, held)[0] - outputs[held])
+            errors[i] += sample.weights[held] @ squares.sum(axis=1)
+    penalty = grid.penalties[errors.argmin()]
+    mean, leverage = np.empty_like(outputs), np.empty(len(sample))
+    for solver, held in folds:
+        mean[held], leverage[held] = solver.held_out(penalty, held)
+    return penalty, mean, leverage

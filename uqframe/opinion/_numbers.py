@@ -1,0 +1,104 @@
+"""The regression half: a centre, the noise around it, and how well the centre is known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import optimize
+
+from uqframe._math.arrays import Array
+from uqframe.opinion._advisers import Advisers
+from uqframe.opinion._ridge import Grid, Ridge
+from uqframe.opinion._sample import Sample
+from uqframe.opinion._trees import Trees, grow
+from uqframe.storage import Versioned
+
+SHARE = 1.0
+GRID = Grid((0.03, 0.12, 0.5, 2.0), tuple(np.logspace(-4, 2, 13).tolist()), 400, 1e-8, 0.25)
+
+_MOST_LEVERAGE = 10.0
+_TINY = 1e-12  # of the target's standard deviation
+
+
+class Estimate(NamedTuple):
+    """In the standardised target's units."""
+
+    centre: Array
+    noise: Array  # a variance
+    leverage: Array  # the centre's variance over that
+    scale: Array  # to which an interval's width is proportional
+
+
+@dataclass(frozen=True, eq=False)
+class NumberPool(Versioned):
+    """The model, the two advisers and the user's own, in that order, as one opinion."""
+
+    trees: Trees
+    ridge: Ridge
+    weights: Array
+    sizes: Trees  # predict the size of the centre's error
+    usual_spread: float
+    noise_factor: float
+
+    @classmethod
+    def fit(
+        cls,
+        sample: Sample,
+        advisers: Advisers,
+        given: Sequence[Array],
+        random: np.random.Generator,
+        threads: int,
+    ) -> tuple[Self, list[Array], Array]:
+        """The pool; each opinion's out-of-sample predictions, lastly the pool's; their scales."""
+        advice = advisers.held_out
+        opinions = [given[0], advice.trees[:, 0], advice.ridge[:, 0], *given[1:]]
+        weights = _weights(opinions, sample)
+        centre = _mixed(opinions, weights)
+        errors = np.abs(sample.target - centre)
+        spread, leverage = np.sqrt(advice.tree_variance), np.minimum(advice.leverage, _MOST_LEVERAGE)
+        relative = errors / (max(sample.mean(errors), _TINY) * np.sqrt(1 + leverage))
+        lesson = replace(sample, values=_with(sample.values, centre, spread), target=relative)
+        sizes = grow(lesson, random, threads, share=0.5, leaf_rows=8)
+        size = sizes.mean[:, 0]
+        expected = max(sample.mean(size**2 * (1 + leverage)), _TINY)
+        pool = cls(
+            advisers.trees,
+            advisers.ridge,
+            weights,
+            sizes.trees,
+            usual_spread=max(sample.mean(spread), _TINY),
+            noise_factor=sample.mean(errors**2) / expected,
+        )
+        return pool, [*opinions, centre], pool._scale(size, leverage, spread)
+
+    def read(self, values: Array, given: Sequence[Array]) -> Estimate:
+        trees, variance = self.trees.read(values)
+        ridge, within, beyond = self.ridge.read(values)
+        centre = _mixed([given[0], trees[:, 0], ridge[:, 0], *given[1:]], self.weights)
+        spread, leverage = np.sqrt(variance), np.minimum(within + beyond, _MOST_LEVERAGE)
+        size = self.sizes.read(_with(values, centre, spread))[0][:, 0]
+        scale = self._scale(size, leverage, spread)
+        return Estimate(centre, self.noise_factor * size**2, leverage, scale)
+
+    def _scale(self, size: Array, leverage: Array, spread: Array) -> Array:
+        scale: Array = (size * np.sqrt(1 + leverage) + spread / self.usual_spread) / 2 + 0.001
+        return scale
+
+
+def _with(values: Array, *columns: Array) -> Array:
+    return np.column_stack([values, *(column.astype(np.float32) for column in columns)])
+
+
+def _mixed(opinions: Sequence[Array], weights: Array) -> Array:
+    return sum((w * one for w, one in zip(weights, opinions, strict=True)), np.zeros(1))
+
+
+def _weights(opinions: Sequence[Array], sample: Sample) -> Array:
+    """The least-squares mix, of weights that are not negative and sum to 1."""
+    errors = (np.array(opinions) - sample.target).T * np.sqrt(sample.weights)[:, np.newaxis]
+    errors /= max(np.linalg.norm(errors, axis=0).min(), _TINY)
+    # Any multiple of the best mix is the best of that sum, so the last line need not hold exactly.
+    lines = np.vstack([np.linalg.qr(errors, "r"), np.ones(len(opinions))])
+    weights: Array = optimize.nnls(lines, np.eye(len(lines))[-1])[0]
+    return weights / weights.sum()

@@ -1,0 +1,135 @@
+"""The first adviser: extremely randomised trees, on bags of whole groups, as plain arrays."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
+
+from uqframe._engine.threads import map_in_order
+from uqframe._math.arrays import Array, read_only
+from uqframe.opinion._sample import Sample
+from uqframe.storage import Versioned
+
+MOST_ROWS = 50_000  # that one tree is grown on, before bagging
+_MOST_TRIED = 48  # columns at a split, unless the root of their number is more
+_BLOCK_ROWS = 16_384
+
+
+@dataclass(frozen=True, eq=False)
+class Trees(Versioned):
+    """Trees laid end to end, each in depth-first order. Leaves are sparse, for many classes."""
+
+    roots: Array
+    column: Array  # negative at a leaf
+    cut: Array  # a row goes left where its value is at most this
+    right: Array  # the right child; at a leaf, the leaf's number
+    starts: Array  # leaf i holds the entries starts[i] to starts[i + 1] of the next two
+    output: Array
+    value: Array
+    outputs: int
+
+    def read(self, values: Array, asked: Array | None = None) -> tuple[Array, Array]:
+        """The mean (rows, outputs) and variance (rows,) of all trees, or of those `asked`."""
+        from uqframe.opinion import _kernels
+
+        if asked is None:
+            asked = np.ones((len(self.roots), len(values)), bool)
+        nodes = map(read_only, (self.roots, self.column, self.cut, self.right))
+        leaves = _kernels.find_leaves(read_only(np.ascontiguousarray(values)), *nodes)
+        entries = map(read_only, (self.starts, self.output, self.value))
+        return _kernels.leaf_moments(leaves, np.ascontiguousarray(asked), *entries, self.outputs)
+
+
+@dataclass(frozen=True)
+class Grown:
+    """Trees, and what those that did not see a row say about it."""
+
+    trees: Trees
+    mean: Array
+    variance: Array
+    importances: Array
+
+
+@dataclass(frozen=True)
+class _Tree:
+    column: Array
+    cut: Array
+    right: Array
+    leaves: Any  # CSR, (leaves, outputs)
+    importances: Array
+    unseen: Array  # by group
+
+
+def grow(
+    sample: Sample,
+    random: np.random.Generator,
+    threads: int,
+    *,
+    share: float,
+    leaf_rows: int = 1,
+    count: int = 100,
+) -> Grown:
+    """Grow trees that try this share of the columns at each split."""
+    width = sample.values.shape[1]
+    tried = max(min(int(share * width), max(_MOST_TRIED, math.isqrt(width))), 1)
+    rows = sample.draw(MOST_ROWS, random)
+    part = sample.take(rows)
+    groups = np.unique(sample.groups[rows])
+
+    def one(source: np.random.Generator) -> _Tree:
+        drawn = np.bincount(source.integers(len(groups), size=len(groups)), minlength=len(groups))
+        kind = ExtraTreeClassifier if sample.classes else ExtraTreeRegressor
+        seed = int(source.integers(2**31))
+        tree = kind(max_features=tried, min_samples_leaf=leaf_rows, random_state=seed)
+        tree.fit(part.values, part.target, drawn[part.groups] * part.weights, check_input=False)
+        unseen = np.ones(sample.n_groups, bool)
+        unseen[groups] = drawn == 0
+        return _read_tree(tree, sample.classes, unseen)
+
+    grown = list(map_in_order(one, random.spawn(count), threads))
+    trees = _joined(grown)
+    unseen = np.array([tree.unseen for tree in grown])
+    unseen[:, ~unseen.any(axis=0)] = True  # can happen only among a few trees
+    blocks = [slice(at, at + _BLOCK_ROWS) for at in range(0, len(sample), _BLOCK_ROWS)]
+    means, variances = zip(
+        *(trees.read(sample.values[at], unseen[:, sample.groups[at]]) for at in blocks), strict=True
+    )
+    importances = np.mean([tree.importances for tree in grown], axis=0)
+    return Grown(trees, np.concatenate(means), np.concatenate(variances), importances)
+
+
+def _read_tree(tree: Any, classes: int | None, unseen: Array) -> _Tree:
+    nodes = tree.tree_
+    is_leaf = nodes.children_left < 0
+    leaves = sparse.csr_array(nodes.value[is_leaf, 0].astype(np.float32))
+    if classes:  # the tree knows only the classes among its rows
+        entries = (leaves.data, tree.classes_[leaves.indices], leaves.indptr)
+        leaves = sparse.csr_array(entries, (leaves.shape[0], classes))
+    cut = nodes.threshold.astype(np.float32)
+    cut = np.where(cut > nodes.threshold, np.nextafter(cut, np.float32(-np.inf)), cut)
+    right = np.where(is_leaf, np.cumsum(is_leaf) - 1, nodes.children_right)
+    column = nodes.feature.astype(np.int32)
+    return _Tree(column, cut, right.astype(np.int32), leaves, tree.feature_importances_, unseen)
+
+
+def _joined(trees: list[_Tree]) -> Trees:
+    roots = np.cumsum([0, *(len(tree.column) for tree in trees[:-1])])
+    first_leaves = np.cumsum([0, *(tree.leaves.shape[0] for tree in trees[:-1])])
+    right = [
+        (tree.right + np.where(tree.column < 0, leaf, root)).astype(np.int32)
+        for tree, root, leaf in zip(trees, roots, first_leaves, strict=True)
+    ]
+    leaves = sparse.vstack([tree.leaves for tree in trees], "csr")
+    return Trees(
+        roots=roots.astype(np.int32),
+        column=np.concatenate([tree.column for tree in trees]),
+        cut=np.concatenate([tree.cut for tree in trees]),
+        right=np.concatenate(right),
+        starts=leaves.indptr.astype(np.int32),
+        output=leaves.indices.astype(np.int32),
+        value=leaves.data,
+        outputs=leaves.shape[1],
+    )
