@@ -81,6 +81,14 @@ def taught(load, strength, random, rows):
     return X, teacher.predict_proba(X)
 
 
+def muddled_digits(random, rows):
+    """Four real digits, of which two are labelled by a coin."""
+    X, y = load_digits(n_class=4, return_X_y=True)
+    drawn = random.integers(len(X), size=rows)
+    proba = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0.5, 0.5], [0, 0, 0.5, 0.5]])[y[drawn]]
+    return X[drawn] + 2 * random.normal(size=(rows, X.shape[1])), proba
+
+
 def strips(random, rows, shares=(0.49, 0.49, 0.02)):
     """Along the first column: a learnable strip, coin flips, and a learnable strip of few rows."""
     strip = random.choice(3, rows, p=shares)
@@ -133,6 +141,7 @@ TUNING = {
     "rare positives": rare_positives,
     "sharp boundary": sharp_boundary,
     "taught cells": functools.partial(taught, load_breast_cancer, 0.05),
+    "muddled digits": muddled_digits,
     "strips": strips,
 }
 # No choice in the method was made on these.

@@ -9,6 +9,7 @@ from uqframe.opinion._ridge import Grid, Ridge, Solver
 from uqframe.opinion._sample import Sample
 from uqframe.opinion._trees import MOST_ROWS, Trees, grow
 
+_FEW_ROWS = 2000  # up to which more trees are cheap, and steady what they say out of bag
 _TUNING_ROWS = 4000
 _MOST_OUTPUTS = 2**23  # rows times classes, for the ridge
 _BLOCK_ROWS = 4096
@@ -33,21 +34,24 @@ class Advisers:
     ridge: Ridge
     held_out: Advice
     rows: int  # that the ridge was fitted on
+    central: Array  # the rows that are its centres
 
 
 def fit_advisers(
-    sample: Sample, share: float, grid: Grid, random: np.random.Generator, threads: int
+    sample: Sample, shares: tuple[float, ...], grid: Grid, random: np.random.Generator, threads: int
 ) -> Advisers:
-    grown = grow(sample, random, threads, share=share)
+    count = 200 if len(sample) <= _FEW_ROWS else 100
+    grown = grow(sample, random, threads, shares=shares * (count // len(shares)))
     rows = sample.draw(min(MOST_ROWS, _MOST_OUTPUTS // (sample.classes or 1)), random)
     part = sample.take(rows)
-    centres = part.values[part.draw(grid.centres, random)]
+    central = rows[part.draw(grid.centres, random)]
+    centres = sample.values[central]
     solver, gamma, penalty = _tuned(part, grown.importances, grid, centres, random)
 
     mean, leverage = np.empty_like(grown.mean), np.empty(len(sample))
     if _few_for_the_width(part):
         penalty, mean[rows], leverage[rows] = _cross_fitted(
-            part, share, gamma, grid, centres, random, threads
+            part, max(shares), gamma, grid, centres, random, threads
         )
     else:
         mean[rows], leverage[rows] = solver.held_out(penalty, np.arange(len(rows)))
@@ -55,10 +59,10 @@ def fit_advisers(
     rest = np.delete(np.arange(len(sample)), rows)
     for at in range(0, len(rest), _BLOCK_ROWS):
         block = rest[at : at + _BLOCK_ROWS]
-        mean[block], within, beyond = ridge.read(sample.values[block])
+        mean[block], within, beyond, _ = ridge.read(sample.values[block])
         leverage[block] = within + beyond
     advice = Advice(grown.mean, grown.variance, mean, leverage)
-    return Advisers(grown.trees, ridge, advice, len(rows))
+    return Advisers(grown.trees, ridge, advice, len(rows), central)
 
 
 def _tuned(
@@ -108,7 +112,7 @@ def _cross_fitted(
     folds = []
     errors = np.zeros(len(grid.penalties))
     for training, held in sample.folds(_FOLDS, random):
-        trees = grow(sample.take(training), random, threads, share=share, count=_FOLD_TREES)
+        trees = grow(sample.take(training), random, threads, shares=[share] * _FOLD_TREES)
         solver = Solver(sample, trees.importances, gamma, grid, centres)
         folds.append((solver, held))
         for i, penalty in enumerate(grid.penalties):

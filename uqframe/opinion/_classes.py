@@ -9,18 +9,25 @@ from scipy import optimize, special
 
 from uqframe._math.arrays import Array, for_kernel
 from uqframe.opinion._advisers import Advisers
-from uqframe.opinion._ridge import Grid, Ridge
+from uqframe.opinion._linear import fit_linear, linear_logits
+from uqframe.opinion._ridge import Grid, Ridge, steady_product
 from uqframe.opinion._sample import Sample
 from uqframe.opinion._trees import Trees
 from uqframe.storage import Versioned
 
-SHARE = 0.5
+SHARES = (0.5, 0.15)
 GRID = Grid((0.25, 1.0, 4.0), tuple(np.logspace(-2, 3, 11).tolist()), 512, 1e-6, 1.0)
 
 _MOST_VALUES = 2**21  # rows times classes, for fitting a few weights
 _MOST_WEIGHT = 3.0
+_PULL = 2.0  # towards equal weights, in rows
+
 _MOST_VARIANCE = 25.0
 _TINY = 1e-100
+# Chosen on benchmarks/quality/truth.py, so that epistemic uncertainty is about the true error.
+_SPREAD = 10.0
+_NEARBY_GAMMA = 4.0
+_PRIOR_NEIGHBOURS = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +36,15 @@ class ClassPool(Versioned):
 
     trees: Trees
     ridge: Ridge
-    sharpness: float  # turns the ridge's outputs into logits
+    linear: Array
+    blend: Array  # turns the ridge's outputs and the linear logits into one adviser's logits
     base: Array  # the classes' frequencies
     weights: Array
     signal: float  # the root of the share of the labels' variance that the pool explains
     penalty: float  # the ridge's, raised where there is little to explain
     reach: float  # how much it counts that the kernel's centres do not describe a row
     least_variance: float  # that of the frequencies themselves
+    landmarks: Array  # (classes, centres): the pool's departure from `base` at the kernel's centres
     draws: Array  # (classes, members)
 
     @classmethod
@@ -48,8 +57,10 @@ class ClassPool(Versioned):
         base = (rows * shares + 0.5) / (rows + classes / 2)
         some = sample.draw(_MOST_VALUES // classes, random)
         part, advice = sample.take(some), advisers.held_out
-        sharpness = _sharpness(advice.ridge[some], part)
-        opinions = [given[0], advice.trees, _softmax(sharpness * advice.ridge), *given[1:]]
+        linear, logits = fit_linear(sample, random)
+        blend = _blend(advice.ridge[some], logits[some], part)
+        smooth = _softmax(blend[0] * advice.ridge + blend[1] * logits)
+        opinions = [given[0], advice.trees, smooth, *given[1:]]
         weights = _weights([opinion[some] for opinion in opinions], base, part)
         pooled = _pooled(opinions, base, weights)
 
@@ -60,24 +71,44 @@ class ClassPool(Versioned):
         pool = cls(
             advisers.trees,
             advisers.ridge,
-            sharpness,
+            linear,
+            blend,
             base,
             weights,
             signal=explained**0.5,
             penalty=max(advisers.ridge.penalty, (1 - explained) / (5 * explained)),
             reach=(len(advisers.ridge.basis.centres) / advisers.rows) ** 0.5,
             least_variance=(classes - 1) / (rows * impurity),
+            landmarks=np.ascontiguousarray((pooled[advisers.central] - base).T),
             draws=_draws(classes, random),
         )
         return pool, [*opinions, pooled]
 
     def read(self, values: Array, given: Sequence[Array]) -> tuple[Array, Array]:
         """The pool's probabilities, and the variance of their logits."""
-        outputs, within, beyond = self.ridge.read(values, self.penalty)
-        advice = self.trees.read(values)[0], _softmax(self.sharpness * outputs)
-        pooled = _pooled([given[0], *advice, *given[1:]], self.base, self.weights)
-        variance = 10 * self.signal * (within + self.reach * beyond) + self.least_variance
-        return pooled, np.minimum(variance, _MOST_VARIANCE)
+        ridge = self.ridge.read(values, self.penalty)
+        logits = self.blend[0] * ridge.mean + self.blend[1] * linear_logits(values, self.linear)
+        opinions = [given[0], self.trees.read(values)[0], _softmax(logits), *given[1:]]
+        pooled = _pooled(opinions, self.base, self.weights)
+        thinness = ridge.within + self.reach * ridge.beyond
+        variance = _SPREAD * self.signal * self._contrast(pooled, ridge.similarity) * thinness
+        return pooled, np.minimum(variance + self.least_variance, _MOST_VARIANCE)
+
+    def _contrast(self, pooled: Array, similarity: Array) -> Array:
+        """How much the probabilities vary around a row, against how much they do overall.
+
+        Where they are level, be it at 0 or at a half, there is little left to learn. Far from
+        all fitted rows nothing is known of that, and the contrast is 1.
+        """
+        narrowing = _NEARBY_GAMMA / np.square(self.ridge.basis.stretch).sum()
+        nearness = np.exp(np.maximum(narrowing * np.log(similarity), -50))
+        squares = np.square(self.landmarks).sum(axis=0)
+        sums = steady_product(nearness, np.vstack([np.ones(len(squares)), squares, self.landmarks]))
+        count, here = sums[:, 0], pooled - self.base
+        apart = sums[:, 1] + (here * (count[:, np.newaxis] * here - 2 * sums[:, 2:])).sum(axis=1)
+        relative = np.maximum(apart, 0) / max(squares.mean(), _TINY)
+        contrast: Array = np.sqrt((relative + _PRIOR_NEIGHBOURS) / (count + _PRIOR_NEIGHBOURS))
+        return contrast
 
     def scatter(self, pooled: Array, variance: Array) -> Array:
         """Members (rows, members, classes) whose mean is `pooled`."""
@@ -98,7 +129,7 @@ def _softmax(logits: Array) -> Array:
 
 def _evidence(proba: Array, base: Array) -> Array:
     """How far an opinion departs from the frequencies. The floor tames a probability of 0."""
-    floor = min(0.01, 0.1 / len(base))
+    floor = min(0.015, 0.15 / len(base))
     evidence: Array = np.log(proba + floor) - np.log(base + floor)
     return evidence
 
@@ -108,23 +139,25 @@ def _pooled(opinions: Sequence[Array], base: Array, weights: Array) -> Array:
     return _softmax(sum(parts, np.log(base)))
 
 
-def _sharpness(outputs: Array, sample: Sample) -> float:
-    def loss(log_sharpness: float) -> float:
-        logs = special.log_softmax(np.exp(log_sharpness) * outputs, axis=1)
-        return -sample.mean(logs[np.arange(len(sample)), sample.target])
-
-    most = 4 + np.log(max(outputs.shape[1] / 10, 1))
-    return float(np.exp(optimize.minimize_scalar(loss, bounds=(-3, most), method="bounded").x))
+def _blend(ridge: Array, linear: Array, sample: Sample) -> Array:
+    """The ridge's outputs are probabilities, so it takes far more of them to make a logit."""
+    unit = 2 + 2 * np.log(ridge.shape[1])
+    evidence, most = np.stack([unit * ridge, linear]), 5 * max(ridge.shape[1] / 10, 1)
+    return _least_loss(evidence, np.zeros(1), sample, most) * [unit, 1]
 
 
 def _weights(opinions: Sequence[Array], base: Array, sample: Sample) -> Array:
-    """Those of least log-loss, drawn towards equal ones as far as rows are few."""
     evidence = np.stack([_evidence(opinion, base) for opinion in opinions])
-    even = np.full(len(opinions), 1 / len(opinions))
-    truth, pull = (np.arange(len(sample)), sample.target), 2 / sample.n_groups
+    return _least_loss(evidence, np.log(base), sample, _MOST_WEIGHT)
+
+
+def _least_loss(evidence: Array, offset: Array, sample: Sample, most: float) -> Array:
+    """The weights of least log-loss for some logits, drawn towards equal ones if rows are few."""
+    even = np.full(len(evidence), 1 / len(evidence))
+    truth, pull = (np.arange(len(sample)), sample.target), _PULL / sample.n_groups
 
     def loss(weights: Array) -> tuple[float, Array]:
-        logs = special.log_softmax(np.log(base) + np.tensordot(weights, evidence, 1), axis=1)
+        logs = special.log_softmax(offset + np.tensordot(weights, evidence, 1), axis=1)
         slope = np.exp(logs)
         slope[truth] -= 1
         slope *= sample.weights[:, np.newaxis] / len(sample)
@@ -132,8 +165,7 @@ def _weights(opinions: Sequence[Array], base: Array, sample: Sample) -> Array:
         value = pull * away @ away - sample.mean(logs[truth])
         return value, np.tensordot(evidence, slope) + 2 * pull * away
 
-    bounds = [(0, _MOST_WEIGHT)] * len(even)
-    weights: Array = optimize.minimize(loss, even, jac=True, bounds=bounds).x
+    weights: Array = optimize.minimize(loss, even, jac=True, bounds=[(0, most)] * len(even)).x
     return weights
 
 

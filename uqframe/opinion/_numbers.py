@@ -14,7 +14,7 @@ from uqframe.opinion._sample import Sample
 from uqframe.opinion._trees import Trees, grow
 from uqframe.storage import Versioned
 
-SHARE = 1.0
+SHARES = (1.0,)
 GRID = Grid((0.03, 0.12, 0.5, 2.0), tuple(np.logspace(-4, 2, 13).tolist()), 400, 1e-8, 0.25)
 
 _MOST_LEVERAGE = 10.0
@@ -59,7 +59,7 @@ class NumberPool(Versioned):
         spread, leverage = np.sqrt(advice.tree_variance), np.minimum(advice.leverage, _MOST_LEVERAGE)
         relative = errors / (max(sample.mean(errors), _TINY) * np.sqrt(1 + leverage))
         lesson = replace(sample, values=_with(sample.values, centre, spread), target=relative)
-        sizes = grow(lesson, random, threads, share=0.5, leaf_rows=8)
+        sizes = grow(lesson, random, threads, shares=[0.5] * 100, leaf_rows=8)
         size = sizes.mean[:, 0]
         expected = max(sample.mean(size**2 * (1 + leverage)), _TINY)
         pool = cls(
@@ -74,7 +74,7 @@ class NumberPool(Versioned):
 
     def read(self, values: Array, given: Sequence[Array]) -> Estimate:
         trees, variance = self.trees.read(values)
-        ridge, within, beyond = self.ridge.read(values)
+        ridge, within, beyond, _ = self.ridge.read(values)
         centre = _mixed([given[0], trees[:, 0], ridge[:, 0], *given[1:]], self.weights)
         spread, leverage = np.sqrt(variance), np.minimum(within + beyond, _MOST_LEVERAGE)
         size = self.sizes.read(_with(values, centre, spread))[0][:, 0]

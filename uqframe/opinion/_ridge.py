@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,13 +36,18 @@ class Basis(Versioned):
     centres: Array
     projection: Array  # (features, centres)
 
-    def features(self, values: Array, product: Product | None = None) -> Array:
-        product = product or steady_product
-        blocks = []
-        for at in range(0, len(values), _BLOCK_ROWS):
-            points = values[at : at + _BLOCK_ROWS].take(self.columns, axis=1) * self.stretch
-            blocks.append(product(_similarity(points, self.centres, product), self.projection))
-        return np.concatenate(blocks)
+    def similarity(self, values: Array, product: Product) -> Array:
+        """Of each row to each centre."""
+        return _similarity(values.take(self.columns, axis=1) * self.stretch, self.centres, product)
+
+
+class Reading(NamedTuple):
+    """A ridge on some rows. Variances are over that of the noise."""
+
+    mean: Array
+    within: Array  # the variance of `mean`
+    beyond: Array  # the variance of what the features leave out
+    similarity: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,14 +60,14 @@ class Ridge(Versioned):
     intercept: Array
     penalty: float
 
-    def read(self, values: Array, penalty: float | None = None) -> tuple[Array, Array, Array]:
-        """The outputs, their variance over the noise's, and that of what the features leave out."""
+    def read(self, values: Array, penalty: float | None = None) -> Reading:
         penalty = penalty or self.penalty
-        features = self.basis.features(values)
+        similarity = self.basis.similarity(values, steady_product)
+        features = steady_product(similarity, self.basis.projection)
         mean = self.intercept + steady_product(features, self.coefficients)
         rates = np.stack([1 / (self.strengths + penalty), np.ones(len(self.strengths))])
         leverage, explained = steady_product(np.square(features), rates).T
-        return mean, leverage, np.maximum(1 - explained, 0) / penalty
+        return Reading(mean, leverage, np.maximum(1 - explained, 0) / penalty, similarity)
 
 
 class Solver:
@@ -71,8 +77,10 @@ class Solver:
         self, sample: Sample, importances: Array, gamma: float, grid: Grid, centres: Array
     ) -> None:
         basis = _basis(centres, importances**grid.power, gamma, grid.cutoff)
-        features = basis.features(sample.values, np.inner)
+        features = np.empty((len(sample), len(basis.projection)))
         blocks = [slice(at, at + _BLOCK_ROWS) for at in range(0, len(sample), _BLOCK_ROWS)]
+        for at in blocks:
+            features[at] = basis.similarity(sample.values[at], np.inner) @ basis.projection.T
         rooted = (features[at] * np.sqrt(sample.weights[at, np.newaxis]) for at in blocks)
         strengths, rotation = np.linalg.eigh(sum(part.T @ part for part in rooted))
         for at in blocks:

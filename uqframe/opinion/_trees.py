@@ -1,6 +1,7 @@
 """The first adviser: extremely randomised trees, on bags of whole groups, as plain arrays."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,18 +69,18 @@ def grow(
     random: np.random.Generator,
     threads: int,
     *,
-    share: float,
+    shares: Sequence[float],
     leaf_rows: int = 1,
-    count: int = 100,
 ) -> Grown:
-    """Grow trees that try this share of the columns at each split."""
+    """Grow a tree for each share of the columns to try at a split. The widest give importances."""
     width = sample.values.shape[1]
-    tried = max(min(int(share * width), max(_MOST_TRIED, math.isqrt(width))), 1)
     rows = sample.draw(MOST_ROWS, random)
     part = sample.take(rows)
     groups = np.unique(sample.groups[rows])
 
-    def one(source: np.random.Generator) -> _Tree:
+    def one(task: tuple[float, np.random.Generator]) -> _Tree:
+        share, source = task
+        tried = max(min(round(share * width), max(_MOST_TRIED, math.isqrt(width))), 1)
         drawn = np.bincount(source.integers(len(groups), size=len(groups)), minlength=len(groups))
         kind = ExtraTreeClassifier if sample.classes else ExtraTreeRegressor
         seed = int(source.integers(2**31))
@@ -89,7 +90,7 @@ def grow(
         unseen[groups] = drawn == 0
         return _read_tree(tree, sample.classes, unseen)
 
-    grown = list(map_in_order(one, random.spawn(count), threads))
+    grown = list(map_in_order(one, zip(shares, random.spawn(len(shares)), strict=True), threads))
     trees = _joined(grown)
     unseen = np.array([tree.unseen for tree in grown])
     unseen[:, ~unseen.any(axis=0)] = True  # can happen only among a few trees
@@ -97,7 +98,8 @@ def grow(
     means, variances = zip(
         *(trees.read(sample.values[at], unseen[:, sample.groups[at]]) for at in blocks), strict=True
     )
-    importances = np.mean([tree.importances for tree in grown], axis=0)
+    widest = np.equal(shares, max(shares))
+    importances = np.average([tree.importances for tree in grown], axis=0, weights=widest)
     return Grown(trees, np.concatenate(means), np.concatenate(variances), importances)
 
 
@@ -112,7 +114,16 @@ def _read_tree(tree: Any, classes: int | None, unseen: Array) -> _Tree:
     cut = np.where(cut > nodes.threshold, np.nextafter(cut, np.float32(-np.inf)), cut)
     right = np.where(is_leaf, np.cumsum(is_leaf) - 1, nodes.children_right)
     column = nodes.feature.astype(np.int32)
-    return _Tree(column, cut, right.astype(np.int32), leaves, tree.feature_importances_, unseen)
+    return _Tree(column, cut, right.astype(np.int32), leaves, _importances(nodes), unseen)
+
+
+def _importances(nodes: Any) -> Array:
+    """The fall in impurity by column, in large nodes only: in small ones any column wins by luck."""
+    sizes, impurity = nodes.n_node_samples, nodes.impurity * nodes.weighted_n_node_samples
+    large = np.flatnonzero((nodes.children_left >= 0) & (sizes >= math.sqrt(sizes[0])))
+    left, right = nodes.children_left[large], nodes.children_right[large]
+    gains = np.maximum(impurity[large] - impurity[left] - impurity[right], 0)
+    return np.bincount(nodes.feature[large], gains, nodes.n_features) / max(impurity[0], 1e-300)
 
 
 def _joined(trees: list[_Tree]) -> Trees:
