@@ -14,9 +14,9 @@ from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 from uqframe._engine.threads import thread_count
 from uqframe._math.arrays import Array
 from uqframe.agents import LeviAgent
-from uqframe.cli.labelled import load_labelled
 from uqframe.cli.models import TableModel, table_registry
 from uqframe.cli.options import ReadOptions
+from uqframe.cli.reading.labelled import load_labelled
 from uqframe.cli.terminal import plain, progress
 from uqframe.evaluation import Comparison, compare
 from uqframe.evaluation._contenders import choose_contenders

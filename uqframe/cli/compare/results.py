@@ -13,9 +13,8 @@ from rich import box
 from rich.table import Table
 
 from uqframe.cli.compare.experiment import numbered_apart
-from uqframe.cli.output import check_output, whole_file
 from uqframe.cli.terminal import console, counted, plain, say
-from uqframe.cli.writing import write_csv
+from uqframe.cli.writing import check_output, whole_file, write_csv
 from uqframe.evaluation import Comparison
 from uqframe.evaluation._contenders import BASELINE
 from uqframe.evaluation._plots import new_axes
