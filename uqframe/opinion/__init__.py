@@ -1,0 +1,19 @@
+"""A second opinion on any model, from the rows that it was, or could have been, trained on."""
+
+from uqframe.opinion._estimator import SecondOpinion
+
+__all__ = ["SecondOpinion"]
+
+STORED = {
+    "Basis": "_ridge:Basis",
+    "ClassPool": "_classes:ClassPool",
+    "Design": "_design:Design",
+    "NumberPool": "_numbers:NumberPool",
+    "Opinion": "_ensemble:Opinion",
+    "Panel": "_panel:Panel",
+    "Record": "_record:Record",
+    "Ridge": "_ridge:Ridge",
+    "Scorer": "_reading:Scorer",
+    "Trees": "_trees:Trees",
+    "View": "_view:View",
+}

@@ -33,7 +33,7 @@ class Advisers:
     trees: Trees
     ridge: Ridge
     held_out: Advice
-    rows: int  # that the ridge was fitted on
+    rows: float  # that the ridge was fitted on
     central: Array  # the rows that are its centres
 
 
@@ -42,7 +42,7 @@ def fit_advisers(
 ) -> Advisers:
     count = 200 if len(sample) <= _FEW_ROWS else 100
     grown = grow(sample, random, threads, shares=shares * (count // len(shares)))
-    rows = sample.draw(min(MOST_ROWS, _MOST_OUTPUTS // (sample.classes or 1)), random)
+    rows = sample.draw_groups(min(MOST_ROWS, _MOST_OUTPUTS // (sample.classes or 1)), random)
     part = sample.take(rows)
     central = rows[part.draw(grid.centres, random)]
     centres = sample.values[central]
@@ -62,7 +62,7 @@ def fit_advisers(
         mean[block], within, beyond, _ = ridge.read(sample.values[block])
         leverage[block] = within + beyond
     advice = Advice(grown.mean, grown.variance, mean, leverage)
-    return Advisers(grown.trees, ridge, advice, len(rows), central)
+    return Advisers(grown.trees, ridge, advice, part.size, central)
 
 
 def _tuned(

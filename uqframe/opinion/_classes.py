@@ -8,15 +8,15 @@ import numpy as np
 from scipy import optimize, special
 
 from uqframe._math.arrays import Array, for_kernel
-from uqframe.opinion._advisers import Advisers
+from uqframe.opinion._advisers import fit_advisers
 from uqframe.opinion._linear import fit_linear, linear_logits
 from uqframe.opinion._ridge import Grid, Ridge, steady_product
 from uqframe.opinion._sample import Sample
 from uqframe.opinion._trees import Trees
 from uqframe.storage import Versioned
 
-SHARES = (0.5, 0.15)
-GRID = Grid((0.25, 1.0, 4.0), tuple(np.logspace(-2, 3, 11).tolist()), 512, 1e-6, 1.0)
+_SHARES = (0.5, 0.15)
+_GRID = Grid((0.25, 1.0, 4.0), tuple(np.logspace(-2, 3, 11).tolist()), 512, 1e-6, 1.0)
 
 _MOST_VALUES = 2**21  # rows times classes, for fitting a few weights
 _MOST_WEIGHT = 3.0
@@ -49,11 +49,12 @@ class ClassPool(Versioned):
 
     @classmethod
     def fit(
-        cls, sample: Sample, advisers: Advisers, given: Sequence[Array], random: np.random.Generator
-    ) -> tuple[Self, list[Array]]:
+        cls, sample: Sample, given: Sequence[Array], random: np.random.Generator, threads: int
+    ) -> tuple[Self, list[Array], None]:
         """The pool, and the out-of-sample probabilities of each opinion and lastly of the pool."""
-        classes, rows = sample.classes or 0, sample.n_groups
-        shares = np.bincount(sample.target, sample.weights, classes) / len(sample)
+        advisers = fit_advisers(sample, _SHARES, _GRID, random, threads)
+        classes, rows = sample.classes or 0, sample.size
+        shares = np.bincount(sample.target, sample.weights, classes) / rows
         base = (rows * shares + 0.5) / (rows + classes / 2)
         some = sample.draw(_MOST_VALUES // classes, random)
         part, advice = sample.take(some), advisers.held_out
@@ -65,9 +66,7 @@ class ClassPool(Versioned):
         pooled = _pooled(opinions, base, weights)
 
         impurity = 1 - float(shares @ shares)
-        truth = pooled[np.arange(len(sample)), sample.target]
-        brier = sample.mean(1 - 2 * truth + np.einsum("rk,rk->r", pooled, pooled))
-        explained = max(1 - brier / impurity, 1e-6)
+        explained = max(1 - sample.mean(sample.squared_errors(pooled)) / impurity, 1e-6)
         pool = cls(
             advisers.trees,
             advisers.ridge,
@@ -77,12 +76,12 @@ class ClassPool(Versioned):
             weights,
             signal=explained**0.5,
             penalty=max(advisers.ridge.penalty, (1 - explained) / (5 * explained)),
-            reach=(len(advisers.ridge.basis.centres) / advisers.rows) ** 0.5,
+            reach=min(len(advisers.central) / advisers.rows, 1) ** 0.5,
             least_variance=(classes - 1) / (rows * impurity),
             landmarks=np.ascontiguousarray((pooled[advisers.central] - base).T),
             draws=_draws(classes, random),
         )
-        return pool, [*opinions, pooled]
+        return pool, [*opinions, pooled], None
 
     def read(self, values: Array, given: Sequence[Array]) -> tuple[Array, Array]:
         """The pool's probabilities, and the variance of their logits."""
@@ -117,11 +116,6 @@ class ClassPool(Versioned):
         return _kernels.scatter(*map(for_kernel, (pooled, np.sqrt(variance), self.draws)))
 
 
-def log_loss(proba: Array, sample: Sample) -> float:
-    """In nats. A probability of 0 counts as 1e-15."""
-    return -sample.mean(np.log(np.maximum(proba[np.arange(len(sample)), sample.target], 1e-15)))
-
-
 def _softmax(logits: Array) -> Array:
     proba: Array = special.softmax(logits, axis=1)
     return np.maximum(proba, _TINY, out=proba)
@@ -154,13 +148,13 @@ def _weights(opinions: Sequence[Array], base: Array, sample: Sample) -> Array:
 def _least_loss(evidence: Array, offset: Array, sample: Sample, most: float) -> Array:
     """The weights of least log-loss for some logits, drawn towards equal ones if rows are few."""
     even = np.full(len(evidence), 1 / len(evidence))
-    truth, pull = (np.arange(len(sample)), sample.target), _PULL / sample.n_groups
+    truth, pull = (np.arange(len(sample)), sample.target), _PULL / sample.size
 
     def loss(weights: Array) -> tuple[float, Array]:
         logs = special.log_softmax(offset + np.tensordot(weights, evidence, 1), axis=1)
         slope = np.exp(logs)
         slope[truth] -= 1
-        slope *= sample.weights[:, np.newaxis] / len(sample)
+        slope *= sample.weights[:, np.newaxis] / sample.size
         away = weights - even
         value = pull * away @ away - sample.mean(logs[truth])
         return value, np.tensordot(evidence, slope) + 2 * pull * away

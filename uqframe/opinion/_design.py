@@ -1,14 +1,17 @@
 """Any table as the few kinds of number that the advisers can use."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from uqframe._math.arrays import Array
 from uqframe.storage import Versioned
 from uqframe.tables import Schema, count_rows, is_sparse, take_rows
+from uqframe.tables._values import as_floats, as_table
 
 _MOST_CATEGORIES = 10_000
 _MOST_LEVELS = 48  # of one column, that get a column of their own
@@ -16,6 +19,8 @@ _MOST_SPARSE_COLUMNS = 2048
 _MOST_VALUES = 2**26
 _BLOCK_VALUES = 2**22
 _FARTHEST = 1e6  # standard deviations
+_EPOCH = pd.Timestamp(0, tz="UTC")
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +31,7 @@ class Design(Versioned):
     fullest columns are used. Labels have no say in any of this.
     """
 
+    readings: dict[int, str]  # the columns that are "time", "number", "text" or "unused"
     schema: Schema | None
     picked: Array | None  # of a sparse matrix's columns
     numbers: Array  # positions, with the centre and scale of each
@@ -36,14 +42,16 @@ class Design(Versioned):
     level: Array
 
     @classmethod
-    def learn(cls, X: Any) -> Self:
+    def learn(cls, X: Any, unused: Collection[int] = ()) -> Self:
         none = np.zeros(0, np.intp)
-        schema, picked = Schema.learn(X, max_categories=_MOST_CATEGORIES), None
+        readings = _readings(X) | dict.fromkeys(unused, "unused")
+        schema = Schema.learn(_table(X, readings), max_categories=_MOST_CATEGORIES)
+        picked = None
         if is_sparse(X):
             most = int(np.clip(_MOST_VALUES // X.shape[0], 256, _MOST_SPARSE_COLUMNS))
             filled = np.bincount(sparse.csr_array(X).indices, minlength=X.shape[1])
             picked = np.sort(np.argsort(-filled, kind="stable")[:most])
-        blank = cls(schema, picked, none, none, none, none, none, none)
+        blank = cls(readings, schema, picked, none, none, none, none, none, none)
         numbers, centres, scales, marked, levels = [], [], [], [], []
         for at, column in enumerate(blank._raw(X).T):
             known = column[np.isfinite(column)].astype(np.float64)
@@ -86,9 +94,45 @@ class Design(Versioned):
         return values
 
     def _raw(self, X: Any) -> Array:
-        if self.schema is None:
-            return np.zeros((count_rows(X), 0))
+        assert self.schema is not None
+        X = _table(X, self.readings)
         if self.picked is None:
             return self.schema.encode(X)
         X = X if is_sparse(X) else self.schema.encode(X)
         return np.asarray(sparse.csr_array(X)[:, self.picked].astype(np.float32).toarray())
+
+
+def _readings(X: Any) -> dict[int, str]:
+    """How to read the columns that are neither numbers nor categories as they stand."""
+    readings = {}
+    for at, (_, column) in enumerate({}.items() if _is_plain(X) else as_table(X).items()):
+        found = pd.api.types.infer_dtype(column) if column.dtype.kind in "OmM" else "floating"
+        if column.dtype.kind in "mM" or found in {"date", "datetime"}:
+            readings[at] = "time"
+        elif found in _NUMBERS:
+            readings |= {at: "number"} if column.dtype == object else {}
+        elif found not in {"string", "categorical"}:
+            readings[at] = "text"
+    return readings
+
+
+def _table(X: Any, readings: dict[int, str]) -> Any:
+    """The rows with columns that go by position, and hold only numbers or categories."""
+    if _is_plain(X) and not readings:
+        return X
+    table = as_table(X)
+    table = table.set_axis(range(table.shape[1]), axis=1)
+    for at, reading in readings.items():
+        column = table[at]
+        if reading == "time":
+            since = column if column.dtype.kind == "m" else pd.to_datetime(column, utc=True) - _EPOCH
+            table[at] = since.dt.total_seconds()
+        elif reading == "number":
+            table[at] = as_floats(column)
+        else:
+            table[at] = column.map(str, na_action="ignore") if reading == "text" else 0.0
+    return table
+
+
+def _is_plain(X: Any) -> bool:
+    return is_sparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf")

@@ -8,32 +8,36 @@ import numpy as np
 from scipy import optimize
 
 from uqframe._math.arrays import Array
-from uqframe.opinion._advisers import Advisers
+from uqframe.opinion._advisers import fit_advisers
 from uqframe.opinion._ridge import Grid, Ridge
 from uqframe.opinion._sample import Sample
 from uqframe.opinion._trees import Trees, grow
 from uqframe.storage import Versioned
 
-SHARES = (1.0,)
-GRID = Grid((0.03, 0.12, 0.5, 2.0), tuple(np.logspace(-4, 2, 13).tolist()), 400, 1e-8, 0.25)
+_SHARES = (1.0,)
+_GRID = Grid((0.03, 0.12, 0.5, 2.0), tuple(np.logspace(-4, 2, 13).tolist()), 400, 1e-8, 0.25)
 
 _MOST_LEVERAGE = 10.0
 _TINY = 1e-12  # of the target's standard deviation
 
 
 class Estimate(NamedTuple):
-    """In the standardised target's units."""
-
     centre: Array
     noise: Array  # a variance
     leverage: Array  # the centre's variance over that
     scale: Array  # to which an interval's width is proportional
+
+    def epistemic(self, prediction: Array) -> Array:
+        """The expected squared distance of a prediction from the true mean."""
+        return np.asarray(self.noise * self.leverage + (prediction - self.centre) ** 2)
 
 
 @dataclass(frozen=True, eq=False)
 class NumberPool(Versioned):
     """The model, the two advisers and the user's own, in that order, as one opinion."""
 
+    offset: float  # with `unit`, standardises the target for all that follows
+    unit: float
     trees: Trees
     ridge: Ridge
     weights: Array
@@ -43,14 +47,14 @@ class NumberPool(Versioned):
 
     @classmethod
     def fit(
-        cls,
-        sample: Sample,
-        advisers: Advisers,
-        given: Sequence[Array],
-        random: np.random.Generator,
-        threads: int,
+        cls, sample: Sample, given: Sequence[Array], random: np.random.Generator, threads: int
     ) -> tuple[Self, list[Array], Array]:
         """The pool; each opinion's out-of-sample predictions, lastly the pool's; their scales."""
+        offset = sample.mean(sample.target)
+        unit = float(np.sqrt(sample.mean((sample.target - offset) ** 2)))
+        sample = replace(sample, target=(sample.target - offset) / unit)
+        given = [(one - offset) / unit for one in given]
+        advisers = fit_advisers(sample, _SHARES, _GRID, random, threads)
         advice = advisers.held_out
         opinions = [given[0], advice.trees[:, 0], advice.ridge[:, 0], *given[1:]]
         weights = _weights(opinions, sample)
@@ -63,6 +67,8 @@ class NumberPool(Versioned):
         size = sizes.mean[:, 0]
         expected = max(sample.mean(size**2 * (1 + leverage)), _TINY)
         pool = cls(
+            offset,
+            unit,
             advisers.trees,
             advisers.ridge,
             weights,
@@ -70,20 +76,22 @@ class NumberPool(Versioned):
             usual_spread=max(sample.mean(spread), _TINY),
             noise_factor=sample.mean(errors**2) / expected,
         )
-        return pool, [*opinions, centre], pool._scale(size, leverage, spread)
+        return pool, [offset + unit * one for one in (*opinions, centre)], pool._scale(size, leverage, spread)
 
     def read(self, values: Array, given: Sequence[Array]) -> Estimate:
+        given = [(one - self.offset) / self.unit for one in given]
         trees, variance = self.trees.read(values)
         ridge, within, beyond, _ = self.ridge.read(values)
         centre = _mixed([given[0], trees[:, 0], ridge[:, 0], *given[1:]], self.weights)
         spread, leverage = np.sqrt(variance), np.minimum(within + beyond, _MOST_LEVERAGE)
         size = self.sizes.read(_with(values, centre, spread))[0][:, 0]
         scale = self._scale(size, leverage, spread)
-        return Estimate(centre, self.noise_factor * size**2, leverage, scale)
+        noise = self.noise_factor * (self.unit * size) ** 2
+        return Estimate(self.offset + self.unit * centre, noise, leverage, scale)
 
     def _scale(self, size: Array, leverage: Array, spread: Array) -> Array:
         scale: Array = (size * np.sqrt(1 + leverage) + spread / self.usual_spread) / 2 + 0.001
-        return scale
+        return self.unit * scale
 
 
 def _with(values: Array, *columns: Array) -> Array:

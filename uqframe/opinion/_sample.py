@@ -14,8 +14,8 @@ class Sample:
     """Rows as numbers. Rows of one group are always held out together."""
 
     values: Array  # (rows, columns), float32
-    target: Array  # positions among the classes, or standardised numbers
-    weights: Array  # averaging 1
+    target: Array  # positions among the classes, or numbers
+    weights: Array  # 1 for an ordinary row; copies share that
     groups: Array  # 0, 1, 2 and so on
     classes: int | None  # None for a numeric target
 
@@ -26,11 +26,15 @@ class Sample:
     def n_groups(self) -> int:
         return int(self.groups.max()) + 1
 
+    @property
+    def size(self) -> float:
+        """The number of rows, counting copies once."""
+        return float(self.weights.sum())
+
     def take(self, rows: Array) -> Self:
-        weights = self.weights[rows]
         groups = np.unique(self.groups[rows], return_inverse=True)[1]
         return type(self)(
-            self.values[rows], self.target[rows], weights / weights.mean(), groups, self.classes
+            self.values[rows], self.target[rows], self.weights[rows], groups, self.classes
         )
 
     def outputs(self) -> Array:
@@ -41,6 +45,21 @@ class Sample:
 
     def mean(self, values: Array) -> float:
         return float(np.average(values, weights=self.weights))
+
+    def squared_errors(self, output: Array) -> Array:
+        """Of numbers; or of probabilities, summed over the classes."""
+        if self.classes is None:
+            return np.square(output - self.target)
+        support = output[np.arange(len(self)), self.target]
+        return np.asarray(1 - 2 * support + np.einsum("rk,rk->r", output, output))
+
+    def draw_groups(self, most: int, random: np.random.Generator) -> Array:
+        """The positions of about this many rows in whole groups, and of five groups at least."""
+        if len(self) <= most:
+            return np.arange(len(self))
+        order = random.permutation(np.flatnonzero(np.bincount(self.groups, self.weights)))
+        count = np.searchsorted(np.cumsum(np.bincount(self.groups)[order]), most, side="right")
+        return np.flatnonzero(np.isin(self.groups, order[: max(count, 5)]))
 
     def draw(self, most: int, random: np.random.Generator) -> Array:
         """The positions of at most this many rows, none of them weightless."""

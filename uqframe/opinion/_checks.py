@@ -1,0 +1,182 @@
+"""Refusing input that cannot give an opinion, and warning of input that gives a false one."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import column_or_1d
+
+from uqframe._math.arrays import Array
+from uqframe._refit import can_refit, needs_fitting, thawed
+from uqframe.errors import UnsupportedModelError, warn
+from uqframe.opinion._reading import positions
+from uqframe.opinion._sample import Sample
+from uqframe.tables import Schema
+from uqframe.tables._labels import as_labels, distinct
+
+FEWEST_ROWS = 10
+_FEWEST_GROUPS = 3
+_NAMED = 10
+
+
+def check_options(estimator: Any, seen: Any, advisers: Any, cv: Any) -> None:
+    if isinstance(estimator, type):
+        raise UnsupportedModelError(f"Got the class {estimator.__name__}, not a model. Create one.")
+    if not isinstance(seen, bool | np.bool_):
+        raise ValueError(f"seen must be True or False; got {seen!r}.")
+    if isinstance(cv, Real | str) and not (isinstance(cv, Integral) and int(cv) >= 2):
+        raise ValueError(f"cv must be a number of folds, at least 2, or a splitter; got {cv!r}.")
+    if not isinstance(advisers, list | tuple | None) or not all(map(needs_fitting, advisers or ())):
+        raise TypeError(
+            "advisers must be a list of estimators that can be fitted, such as "
+            f"[LogisticRegression()]; got {advisers!r:.200}."
+        )
+    if seen and not can_refit(thawed(estimator)):
+        raise UnsupportedModelError(
+            f"A {type(thawed(estimator)).__name__} like this cannot be refitted, so its training "
+            "rows cannot show how it does on others. Give labelled rows that are new to it: "
+            "SecondOpinion(booster).fit(new_rows, y)."
+        )
+    if not needs_fitting(estimator):
+        return
+    if isinstance(estimator, list | tuple) and not all(map(needs_fitting, estimator)):
+        raise UnsupportedModelError(
+            "This list mixes models that are to be fitted with frozen ones. Freeze all or none."
+        )
+    if seen:
+        warn(
+            "seen=True has no effect, as a copy of the estimator is fitted on these rows. To keep "
+            "a fitted model as it is, pass FrozenEstimator(model)."
+        )
+
+
+def checked_target(y: Any, rows: int) -> Array:
+    if y is None:
+        raise ValueError("SecondOpinion requires y to be passed, but the target y is None.")
+    shape = np.shape(np.asarray(y, dtype=object) if isinstance(y, list) else np.asarray(y))
+    if len(shape) == 2 and shape[1] > 1:
+        raise UnsupportedModelError(
+            f"y has {shape[1]} targets, and an opinion is about one. Fit one for each target."
+        )
+    target = as_labels(column_or_1d(y, warn=True) if len(shape) > 1 else y, "y")
+    if target.dtype.kind == "c":
+        raise ValueError("Complex data not supported: y must hold labels or real numbers.")
+    if target.dtype.kind == "f" and np.isinf(target).any():
+        raise ValueError("y holds infinity. Leave those rows out.")
+    if len(target) != rows:
+        raise ValueError(f"X has {rows:,} rows but y has {len(target):,} values. They must match.")
+    if rows < FEWEST_ROWS:
+        raise ValueError(
+            f"Too few rows for a second opinion: got n_samples={rows}, and it takes at least "
+            f"{FEWEST_ROWS}. Hundreds are better."
+        )
+    return target
+
+
+def checked_weights(sample_weight: Any, y: Array) -> Array | None:
+    """Also refuses a target that has one value on the rows that count."""
+    weights = None if sample_weight is None else np.array(sample_weight, np.float64)
+    if weights is not None:
+        if weights.shape != y.shape or not np.isfinite(weights).all() or (weights < 0).any():
+            raise ValueError(
+                f"sample_weight must be {len(y):,} finite numbers, one for each row, none negative."
+            )
+        if not weights.any():
+            raise ValueError("Every sample_weight is zero. At least some must be non-zero.")
+    if len(values := distinct(y if weights is None else y[weights > 0])) < 2:
+        raise ValueError(
+            f"y holds only one class or value, {values[0]!r}, so there are no errors to learn "
+            "from. Give rows of at least two."
+        )
+    return weights
+
+
+def checked_groups(groups: Any, rows: int) -> Array | None:
+    if groups is not None and np.shape(groups) != (rows,):
+        raise ValueError(
+            f"groups must have one entry for each of {rows:,} rows; got {np.shape(groups)}."
+        )
+    return None if groups is None else np.asarray(groups)
+
+
+def check_width(X: Any, schema: Schema | None) -> None:
+    """In the words that scikit-learn's tools look for. A frame's columns go by name instead."""
+    if schema and isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != schema.count:
+        raise ValueError(
+            f"X has {X.shape[1]} features, but SecondOpinion is expecting {schema.count} features "
+            "as input. Pass the same columns in the same order."
+        )
+
+
+def class_codes(y: Array, classes: Array) -> Array:
+    codes = positions(y, classes)
+    if (codes < 0).any():
+        raise ValueError(
+            f"These labels are not among the model's classes {classes.tolist()[:20]}: "
+            f"{distinct(y[codes < 0])[:5]}. Write the labels as they were in training."
+        )
+    if absent := np.delete(classes, codes).tolist():
+        warn(
+            f"No row has the classes {absent[:_NAMED]}, so the opinion will doubt them wherever "
+            "the model predicts them. Give rows of every class."
+        )
+    return codes
+
+
+def checked_numbers(y: Array, index: Any) -> Array:
+    if y.dtype.kind not in "biuf":
+        raise ValueError(f"The model is a regressor, but y holds {y[0]!r}. It must hold numbers.")
+    y = y.astype(np.float64)
+    low, high = np.quantile(y, 0.01, method="higher"), np.quantile(y, 0.99, method="lower")
+    far = np.flatnonzero(np.maximum(low - y, y - high) > 3 * (high - low))
+    if high > low and len(far):
+        named = (far if index is None else index[far])[:_NAMED].tolist()
+        warn(
+            f"The target is far outside its usual range, {low:.4g} to {high:.4g}, in {len(far):,} "
+            f"of the rows: {named}. That widens intervals everywhere. Correct them if they are "
+            "mistakes, or else model the target's logarithm."
+        )
+    return y
+
+
+def check_groups(sample: Sample) -> None:
+    groups = np.count_nonzero(np.bincount(sample.groups, sample.weights))
+    if groups < _FEWEST_GROUPS:
+        raise ValueError(
+            f"Too few rows that can be held out from each other: copies and groups leave {groups}, "
+            f"and it takes at least {_FEWEST_GROUPS}. Give more distinct rows, or finer groups."
+        )
+
+
+def check_coverage(coverage: Any) -> None:
+    if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
+        raise ValueError(f"coverage must lie between 0 and 1, such as 0.9; got {coverage!r}.")
+
+
+def warn_if_seen(model: Array, advisers: list[Array], sample: Sample) -> None:
+    """The model's output on rows that should be new to it is too good to be true."""
+    own = sample.squared_errors(model)
+    best = min(map(sample.squared_errors, advisers), key=sample.mean)
+    if sample.mean(own) < 0.45 * sample.mean(best) and _is_clear(best - own, sample):
+        warn(
+            "The model fits these rows far better than any adviser, as if it had been trained on "
+            "them. If so, the opinion is overconfident: give new rows, or seen=True for a model "
+            "that can be refitted. If it only learnt from many more rows, all is well."
+        )
+
+
+def warn_if_unseen(model: Array, in_sample: Array, held_out: Array, sample: Sample) -> None:
+    """The model does not fit its supposed training rows as a copy does that was trained on them."""
+    own, seen, new = map(sample.squared_errors, (model, in_sample, held_out))
+    margin = max(sample.mean(new - seen) / 2, sample.mean(new) / 4)
+    if sample.mean(own - seen) > margin and _is_clear(own - seen, sample):
+        warn(
+            "These do not look like the model's training rows: it fits them much worse than a copy "
+            "that was trained on them. Check that X and y match. For rows that are new to it, use "
+            "SecondOpinion(FrozenEstimator(model)).fit(X, y), without seen=True or train=."
+        )
+
+
+def _is_clear(differences: Array, sample: Sample) -> bool:
+    mean = sample.mean(differences)
+    return bool(mean > 3 * np.sqrt(sample.mean((differences - mean) ** 2) / sample.size))

@@ -1,0 +1,311 @@
+"""The estimator that users meet."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags, check_random_state, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from uqframe._engine.threads import map_in_order, progress_bar, thread_count
+from uqframe._math.arrays import Array
+from uqframe._refit import thawed
+from uqframe.errors import UnsupportedModelError, warn
+from uqframe.opinion import _checks, _tables
+from uqframe.opinion._ensemble import Opinion
+from uqframe.opinion._fitting import STAGES, Fitting
+from uqframe.opinion._folds import Labelled
+from uqframe.registry import Registry
+from uqframe.storage import Versioned
+from uqframe.tables import as_rows, count_rows, index_of, take_rows
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_BLOCK_VALUES = 2**15  # rows times classes
+_MOST_BLOCK_ROWS = 4096
+_EMPIRICAL = (
+    "Coverage is empirical: it is set on the fitted rows, each held out in turn, and holds on "
+    "average over new rows like those."
+)
+
+
+def _gives_probabilities(opinion: SecondOpinion) -> bool:
+    if opinion.__sklearn_tags__().estimator_type == "regressor":
+        raise AttributeError("A regressor has no classes. Use predict_interval or assess.")
+    return True
+
+
+class SecondOpinion(Versioned, MetaEstimatorMixin, BaseEstimator):
+    """Any classifier or regressor, with an error probability to trust and a split that is true.
+
+    The model's answers on rows that it has not seen are pooled with those of two advisers, extra
+    trees and a kernel model. The model's predictions are never changed. Once fitted, an opinion
+    goes wherever a model does: to `quantify`, a gate or `compare`.
+
+    Parameters
+    ----------
+    estimator : model, or a list of them
+        A copy is fitted on all the rows. A ``FrozenEstimator`` or a native Booster is kept as it
+        is.
+    seen : bool
+        The rows given to `fit` are the frozen model's training rows. Otherwise they are new to it.
+    advisers : list of estimators, optional
+        More opinions to pool. They get the rows that the model gets.
+    cv : int or splitter, optional
+        The folds for the model and `advisers`. By default five, or none for a bootstrap forest of
+        50 trees or more, whose out-of-bag answers serve.
+    n_jobs : int, optional
+        Threads; -1 is every core. The results do not depend on it.
+    random_state : int, RandomState or None
+        Seeds the folds and advisers, and any copy of a scikit-learn model that has no seed.
+    progress : bool
+        Show a progress bar on standard error.
+    registry : Registry, optional
+        Whose adapters read the model; by default the installed plugins'.
+
+    Attributes
+    ----------
+    estimator_ : the fitted model
+    classes_ : array
+        A classifier's only.
+    ensemble_ : Ensemble
+        The opinion as members.
+    scores_ : DataFrame
+        For the model, each adviser and the pool: its `weight` in the pool, and out of sample its
+        `loss` (log-loss in nats, or squared error) and its `accuracy` or `r2`.
+    out_of_sample_ : DataFrame
+        For each fitted row, its `truth` and `weight`, and as if it were new: the model's
+        `prediction`, with its `error_probability` and the `second_opinion`, or with the `centre`.
+    out_of_sample_proba_ : array of shape (rows, classes)
+        The pool's probabilities for those rows.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        seen: bool = False,
+        advisers: Sequence[Any] | None = None,
+        cv: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        progress: bool = False,
+        registry: Registry | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.seen = seen
+        self.advisers = advisers
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.progress = progress
+        self.registry = registry
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **fit_params: Any
+    ) -> Self:
+        """Fit the estimator, unless it is frozen, and learn how far to trust it.
+
+        Parameters
+        ----------
+        X : rows, in any container that `quantify` takes but Dask's
+        y : labels or numbers
+        sample_weight : array of shape (rows,), optional
+            The opinion then describes rows in these proportions.
+        groups : array of shape (rows,), optional
+            Rows of one group, like copies of one row, are only ever held out together.
+        **fit_params
+            For the estimator's `fit`. An ``eval_set`` serves the fit on all rows, and the folds
+            take the rounds that it kept.
+        """
+        _checks.check_options(self.estimator, self.seen, self.advisers, self.cv)
+        threads, X = thread_count(self.n_jobs), as_rows(X)
+        y = _checks.checked_target(y, count_rows(X))
+        weights = _checks.checked_weights(sample_weight, y)
+        data = Labelled(X, y, weights, _checks.checked_groups(groups, len(y)))
+        random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        with progress_bar(STAGES, "Fitting a second opinion", self.progress) as advance:
+            fitting = Fitting(
+                self.seen, self.advisers or (), self.cv, self.registry, threads, random, advance
+            )
+            self.estimator_, self.ensemble_, self._record = fitting.run(
+                self.estimator, data, fit_params
+            )
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The model's own answer."""
+        opinion, X = self._ready(X)
+        blocks = self._blocks(lambda rows: opinion.panel.own(rows).prediction, X)
+        return np.concatenate(blocks or [self._record.prediction[:0]])
+
+    @available_if(_gives_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """The pool's probabilities. Their likeliest class need not be the model's `predict`."""
+        opinion, X = self._ready(X)
+        return np.concatenate(self._blocks(opinion.proba, X) or [self._record.pooled[:0]])
+
+    def assess(self, X: Any) -> pd.DataFrame:
+        """The model's `prediction` for each row, how far to trust it, and why not further.
+
+        For classes: the `error_probability` of that prediction; the `second_opinion`, which is the
+        pool's likeliest class; and the `total`, `aleatoric` and `epistemic` uncertainty in bits.
+        For numbers: the pool's `centre`, and the three parts of the prediction's expected squared
+        error.
+        """
+        opinion, X = self._ready(X)
+        blocks = self._blocks(lambda rows: _tables.assessment(opinion, rows), X)
+        return self._frame(_tables.joined(blocks or [_tables.no_assessment(opinion)]), X)
+
+    def predict_set(self, X: Any, coverage: float = 0.9, by_class: bool = False) -> pd.DataFrame:
+        """Sets that hold the true class on this share of rows, as one Boolean column per class.
+
+        With `by_class`, that share holds among the rows of each class, and a class too rare to
+        vouch for is in every set. A set may be empty: no class is likely enough there.
+        """
+        _checks.check_coverage(coverage)
+        self._require(classes=True, instead="predict_interval")
+        opinion, X = self._ready(X)
+        least = self._record.least_probabilities(coverage, by_class)
+        if np.isinf(least).all():
+            warn(f"Too few rows were fitted for a coverage of {coverage}: every set is full.")
+        blocks = self._blocks(lambda rows: opinion.proba(rows) >= least, X)
+        sets = np.concatenate(blocks or [np.empty((0, len(least)), bool)])
+        return self._frame(pd.DataFrame(sets, columns=self.classes_), X, _EMPIRICAL)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> pd.DataFrame:
+        """The model's `prediction`, the pool's `centre`, and a `lower` and an `upper` bound.
+
+        The bounds hold the true value on this share of rows. They are set around the centre, so
+        the prediction can lie outside them.
+        """
+        _checks.check_coverage(coverage)
+        self._require(classes=False, instead="predict_set")
+        opinion, X = self._ready(X)
+        bounds = self._record.error_bounds(coverage)
+        if np.isinf(bounds).any():
+            warn(f"Too few rows were fitted for a coverage of {coverage}: the bounds are infinite.")
+        blocks = self._blocks(lambda rows: _tables.intervals(opinion, rows, bounds), X)
+        values = np.concatenate(blocks or [np.empty((0, len(_tables.INTERVAL)))])
+        return self._frame(pd.DataFrame(values, columns=_tables.INTERVAL), X, _EMPIRICAL)
+
+    def label_issues(self) -> pd.DataFrame:
+        """The fitted rows under their index, the most doubtful label first.
+
+        Each has its `label`, the class `suggested` by a pool that had not seen it, and the
+        `probability` that this pool gave the label.
+        """
+        self._require(classes=True, instead="out_of_sample_")
+        return _tables.label_issues(self._record, self.classes_)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The model's accuracy, or a regressor's R²."""
+        prediction = self.predict(X)
+        metric = r2_score if self.ensemble_.classes is None else accuracy_score
+        return float(metric(y, prediction, sample_weight=sample_weight))
+
+    def plot_reliability(self, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+        """Draw how often the model is wrong against the error probability, and return the axes.
+
+        By default on the fitted rows, out of sample. On new labelled rows, the model's own
+        confidence is drawn beside it.
+        """
+        from uqframe.opinion import _plots
+
+        self._require(classes=True, instead="plot_intervals")
+        return _plots.reliability(_plots.claims(self, X, y), ax)
+
+    def plot_intervals(
+        self, X: Any, y: Any, coverage: float = 0.9, *, ax: Axes | None = None
+    ) -> Axes:
+        """Draw the intervals of labelled rows against their true values, and return the axes."""
+        from uqframe.opinion import _plots
+
+        return _plots.intervals(self.predict_interval(X, coverage), y, coverage, ax)
+
+    @property
+    def classes_(self) -> Array:
+        if self.ensemble_.classes is None:
+            raise AttributeError("A regressor has no classes_.")
+        return np.asarray(self.ensemble_.classes)
+
+    @property
+    def n_features_in_(self) -> int:
+        if self.ensemble_.schema is None:
+            raise AttributeError("These rows have no columns, and so no n_features_in_.")
+        return self.ensemble_.schema.count
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if self.ensemble_.schema is None or self.ensemble_.schema.names is None:
+            raise AttributeError("These columns have no names, and so no feature_names_in_.")
+        return np.array(self.ensemble_.schema.names, object)
+
+    @property
+    def scores_(self) -> pd.DataFrame:
+        return pd.DataFrame(self._record.scores, list(self._record.names))
+
+    @property
+    def out_of_sample_(self) -> pd.DataFrame:
+        return _tables.out_of_sample(self._record, self.ensemble_.classes)
+
+    @property
+    def out_of_sample_proba_(self) -> Array:
+        if self.ensemble_.classes is None:
+            raise AttributeError("A regressor has no out_of_sample_proba_.")
+        return self._record.pooled.copy()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        model = thawed(self.estimator)
+        model = model[0] if isinstance(model, list) and model else model
+        is_numeric = type(model).__name__.endswith("Regressor")
+        if isinstance(model, BaseEstimator):
+            inner = get_tags(model)
+            is_numeric = inner.estimator_type == "regressor"
+            tags.input_tags.sparse = inner.input_tags.sparse
+            tags.input_tags.allow_nan = inner.input_tags.allow_nan
+        if hasattr(self, "ensemble_"):
+            is_numeric = self.ensemble_.classes is None
+        tags.target_tags.required = True
+        tags.estimator_type = "regressor" if is_numeric else "classifier"
+        tags.regressor_tags = RegressorTags() if is_numeric else None
+        tags.classifier_tags = None if is_numeric else ClassifierTags()
+        return tags
+
+    def _require(self, *, classes: bool, instead: str) -> None:
+        check_is_fitted(self)
+        if classes == (self.ensemble_.classes is None):
+            kind = "regressor" if classes else "classifier"
+            raise UnsupportedModelError(f"This model is a {kind}. Use {instead}.")
+
+    def _ready(self, X: Any) -> tuple[Opinion, Any]:
+        check_is_fitted(self)
+        schema = self.ensemble_.schema
+        X = as_rows(X) if schema is None else schema.rows(X)
+        _checks.check_width(X, schema)
+        return self.ensemble_, X
+
+    def _blocks(self, function: Callable[[Any], Any], X: Any) -> list[Any]:
+        rows, classes = count_rows(X), self.ensemble_.classes
+        size = _BLOCK_VALUES // (1 if classes is None else len(classes))
+        size = min(max(size, 1), _MOST_BLOCK_ROWS)
+        parts = (take_rows(X, slice(at, at + size)) for at in range(0, rows, size))
+        blocks = []
+        with progress_bar(rows, "Scoring", self.progress and rows > size) as advance:
+            for block in map_in_order(function, parts, thread_count(self.n_jobs)):
+                blocks.append(block)
+                advance(size)
+        return blocks
+
+    def _frame(self, frame: pd.DataFrame, X: Any, *notes: str) -> pd.DataFrame:
+        frame = frame if index_of(X) is None else frame.set_axis(index_of(X))
+        frame.attrs["notes"] = list(notes or self.ensemble_.notes)
+        return frame

@@ -1,0 +1,36 @@
+"""Everyone who is asked about a row: the model, the user's advisers, and the built-in ones."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from uqframe._engine.blocks import MemberSource
+from uqframe._math.arrays import Array
+from uqframe.opinion._design import Design
+from uqframe.opinion._reading import Answers, answers
+from uqframe.opinion._view import View
+from uqframe.storage import Versioned
+from uqframe.tables import Schema, as_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Panel(Versioned):
+    schema: Schema | None
+    model: MemberSource
+    advisers: tuple[MemberSource, ...]
+    view: View
+    design: Design
+
+    def rows(self, X: Any) -> Any:
+        """The fitted columns, in the fitted order."""
+        return as_rows(X) if self.schema is None else self.schema.match(X)
+
+    def own(self, X: Any) -> Answers:
+        """The model's answers alone."""
+        return answers(self.model, self.rows(X), self.model.ensemble.classes)
+
+    def ask(self, X: Any) -> tuple[Array, Array, list[Array]]:
+        """The model's prediction, the built-in advisers' input, and the others' outputs."""
+        X, ensemble = self.rows(X), self.model.ensemble
+        given = [answers(source, X, ensemble.classes) for source in (self.model, *self.advisers)]
+        values = self.design.values(self.view.rows(ensemble, X))
+        return given[0].prediction, values, [one.output for one in given]

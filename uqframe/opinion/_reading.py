@@ -1,0 +1,78 @@
+"""A fitted model's own answers, read through its adapter."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from uqframe._engine.blocks import MemberSource
+from uqframe._math.arrays import Array
+from uqframe._plugins.binding import Binder
+from uqframe.errors import UnsupportedModelError
+from uqframe.interfaces import Ensemble
+from uqframe.members import Members
+from uqframe.registry import Registry, catalog_of
+from uqframe.storage import Versioned
+from uqframe.tables import count_rows, try_as_pandas
+
+
+class Answers(NamedTuple):
+    output: Array  # probabilities, or numbers
+    prediction: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer(Ensemble, Versioned):
+    """A classifier without probabilities. The pool can calibrate its scores, or else its votes."""
+
+    classes: Array
+    model: Any
+    point_only = True
+
+    def members(self, X: Any) -> Members:
+        prediction = np.ravel(try_as_pandas(self.model.predict, X))
+        proba = np.equal.outer(prediction, self.classes)
+        if hasattr(self.model, "decision_function"):
+            scores = np.asarray(try_as_pandas(self.model.decision_function, X))
+            scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+            # One score for each pair of classes is of no use here.
+            if getattr(self.model, "decision_function_shape", "") != "ovo" or len(self.classes) == 2:
+                proba = special.softmax(scores, axis=1) if scores.shape == proba.shape else proba
+        return Members(proba[:, np.newaxis], prediction=prediction, classes=self.classes)
+
+
+def bind(model: Any, registry: Registry | None) -> MemberSource:
+    try:
+        return Binder(catalog_of(registry), []).source(model)
+    except UnsupportedModelError:
+        classes = getattr(model, "classes_", None)
+        if hasattr(model, "predict_proba") or not isinstance(classes, np.ndarray):
+            raise
+        return MemberSource(Scorer(classes, copy.deepcopy(model)), "of scores")
+
+
+def answers(source: MemberSource, X: Any, classes: Array | None, threads: int = 1) -> Answers:
+    """On one or more rows. A class that the model has not met gets the probability 0."""
+    blocks = source.map(lambda members: (members.point, members.prediction), X, threads)
+    output, prediction = map(np.concatenate, zip(*blocks, strict=True))
+    own = source.ensemble.classes
+    if (own is None) != (classes is None):
+        raise UnsupportedModelError(
+            "The model and its advisers must be all classifiers or all regressors."
+        )
+    if classes is None or np.array_equal(own, classes):
+        return Answers(output, prediction)
+    proba = np.zeros((count_rows(X), len(classes)))
+    proba[:, positions(np.asarray(own), classes)] = output
+    return Answers(proba, prediction)
+
+
+def positions(labels: Array, classes: Array) -> Array:
+    """Each label's place among the classes, or -1."""
+    import pandas as pd
+
+    codes, found = pd.factorize(labels)
+    place = {label: at for at, label in enumerate(classes.tolist())}
+    return np.array([place.get(label, -1) for label in found.tolist()], np.intp)[codes]
