@@ -40,3 +40,17 @@ def problem(classes):
         TRAINING_ROWS + ROWS, FEATURES, n_informative=10, n_classes=classes, random_state=0
     )
     return X[:TRAINING_ROWS], y[:TRAINING_ROWS], X[TRAINING_ROWS:]
+
+
+@functools.cache
+def hard_problem(classes):
+    """As `problem`, with few training rows for each class, so that the trees disagree more."""
+    X, y = make_classification(
+        4000 + ROWS,
+        FEATURES,
+        n_informative=12,
+        n_classes=classes,
+        n_clusters_per_class=1,
+        random_state=0,
+    )
+    return X[:4000], y[:4000], X[4000:]

@@ -107,7 +107,11 @@ def kinds():
 
     trees, line = fitted["forest"][0], LogisticRegression().fit(X, y)
     registry = uq.Registry.discover()
-    measures = [entry.name for entry in registry.entries("measure") if entry.builtin]
+    measures = [
+        entry.name
+        for entry in registry.entries("measure")
+        if entry.builtin and not entry.item.reads.numeric
+    ]
     agents = [uq.LeviAgent(3), uq.BayesianAgent()]
     yield "quantifier-measures", uq.compose(trees, measures, agent=agents, data=(X, y)), "numbers"
     yield "quantifier-opaque", uq.compose(line, "probabilistic"), "numbers"

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from uqframe._math.arrays import Array, read_only
 from uqframe._math.probability import as_moments, as_probabilities, as_weights, weighted_mean
 from uqframe.errors import NoAleatoricPartError
+from uqframe.member_table import HasProba, OfDistribution, expectation, mean_of
 from uqframe.members import Likelihood, Members
 
 Value = TypeVar("Value")
@@ -83,7 +84,7 @@ class _OfMembers(Belief):
         return weighted_mean(values, self.weights)
 
 
-class Mixture(_OfMembers):
+class Mixture(HasProba, _OfMembers):
     """Weighted members: a distribution over distributions.
 
     Parameters
@@ -94,20 +95,30 @@ class Mixture(_OfMembers):
     """
 
     def __init__(self, proba: ArrayLike, weights: ArrayLike | None = None) -> None:
-        proba = as_probabilities(proba, "proba", ("rows", "members", "classes"))
-        self._hold(proba, as_weights(weights, *proba.shape[:2]))
+        self.proba = as_probabilities(proba, "proba", ("rows", "members", "classes"))
+        self._weigh(as_weights(weights, *self.proba.shape[:2]), len(self.proba))
 
     @classmethod
     def of(cls, members: Members, likelihood: Likelihood = "per-row") -> Self:
-        """The members under their `posterior`, without checking them a second time."""
+        """The members under their `posterior`, without checking or gathering them."""
         mixture = cls.__new__(cls)
-        cls._hold(mixture, members.proba, members.posterior(likelihood))
+        if members.table is None:
+            mixture.proba = members.proba
+        mixture.table = members.table
+        cls._weigh(mixture, members.posterior(likelihood), len(members))
         return mixture
 
-    def _hold(self, proba: Array, weights: Array) -> None:
-        self.proba = proba
-        self.weights = np.broadcast_to(weights, proba.shape[:2])
-        self.mean = read_only(self.average(proba))
+    def expectation(self, function: OfDistribution) -> Array:
+        """The weighted mean over members of a function from (n, classes) to (n,).
+
+        On a forest it is computed once a leaf, if you pass the same function object each time. So
+        a line's value must depend on that line alone.
+        """
+        return expectation(self, function)
+
+    def _weigh(self, weights: Array, rows: int) -> None:
+        self.weights = np.broadcast_to(weights, (rows, weights.shape[-1]))
+        self.mean = read_only(mean_of(self))
 
 
 class NormalMixture(_OfMembers):

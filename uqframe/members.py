@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from uqframe._math.arrays import Array, normalised, read_only
 from uqframe._math.probability import as_moments, as_probabilities, as_weights, weighted_mean
+from uqframe.member_table import HasProba, MemberTable, Picks, mean_of
 from uqframe.storage import Versioned
 
 Likelihood: TypeAlias = Literal["per-row", "joint"]
@@ -66,7 +67,7 @@ class _Weighted(Versioned):
         }
 
 
-class Members(_Weighted):
+class Members(HasProba, _Weighted):
     """The class probabilities of an ensemble's members.
 
     Parameters
@@ -83,7 +84,7 @@ class Members(_Weighted):
         The labels; by default 0, 1, 2 and so on.
     """
 
-    _by_row = ("proba", "point", "prediction")
+    _by_row = ("point", "prediction")
 
     def __init__(
         self,
@@ -95,7 +96,54 @@ class Members(_Weighted):
         classes: ArrayLike | None = None,
     ) -> None:
         self.proba = as_probabilities(proba, "proba", ("rows", "members", "classes"))
-        rows, members, n_classes = self.proba.shape
+        self._complete(self.proba.shape, weights, point, prediction, classes)
+
+    @classmethod
+    def from_table(
+        cls,
+        table: MemberTable,
+        index: ArrayLike,
+        weights: ArrayLike | None = None,
+        *,
+        point: ArrayLike | None = None,
+        prediction: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
+    ) -> Self:
+        """Members whose `proba` is ``table.values[index.T]``, gathered only if something reads it.
+
+        `index` has the shape (members, rows). The other arguments are as for `Members`.
+        """
+        index = np.asarray(index)
+        if index.ndim != 2 or not len(index) or index.dtype.kind not in "iu":
+            raise ValueError(f"index must be (members, rows) of integers; got {index.shape}.")
+        lowest = 0 if index.dtype.kind == "u" else index.min(initial=0)
+        if index.size and not 0 <= lowest <= index.max() < len(table.values):
+            raise ValueError(f"index must lie among the table's {len(table.values):,} lines.")
+        members = cls.__new__(cls)
+        members.table = Picks(table, read_only(np.ascontiguousarray(index, np.uint32)))
+        if np.ndim(np.asarray(weights)) == 2:  # the sums over a table take one weight a member
+            members.proba = members.table.proba()
+        shape = (*index.shape[::-1], table.values.shape[1])
+        cls._complete(members, shape, weights, point, prediction, classes)
+        return members
+
+    def __getitem__(self, rows: slice) -> Self:
+        part = super().__getitem__(rows)
+        if self.table is None:
+            part.proba = self.proba[rows]
+        else:
+            part.table = self.table.on(rows)
+        return part
+
+    def _complete(
+        self,
+        shape: tuple[int, ...],
+        weights: ArrayLike | None,
+        point: ArrayLike | None,
+        prediction: ArrayLike | None,
+        classes: ArrayLike | None,
+    ) -> None:
+        rows, members, n_classes = shape
         self.weights = as_weights(weights, rows, members)
         self.classes = _shaped(
             np.arange(n_classes) if classes is None else classes, "classes", (n_classes,)
@@ -104,7 +152,7 @@ class Members(_Weighted):
             raise ValueError(f"classes must be distinct; got {self.classes.tolist()}.")
 
         if point is None:
-            point = weighted_mean(self.proba, self.weights)
+            point = mean_of(self)
         else:
             point = as_probabilities(point, "point", ("rows", "classes"))
         self.point = _shaped(point, "point", (rows, n_classes))
@@ -116,7 +164,7 @@ class Members(_Weighted):
         self._named_classes = classes is not None
 
     def __repr__(self) -> str:
-        rows, members, classes = self.proba.shape
+        rows, members, classes = len(self), self.weights.shape[-1], len(self.classes)
         return f"Members({rows=}, {members=}, {classes=})"
 
 
@@ -172,7 +220,9 @@ def check_likelihood(likelihood: object) -> None:
 def replaced(members: Some, **attributes: Any) -> Some:
     """A shallow copy with other attributes, which are not checked again."""
     twin = object.__new__(type(members))
-    vars(twin).update(vars(members), **attributes)
+    vars(twin).update(vars(members))
+    for name, value in attributes.items():
+        setattr(twin, name, value)
     return twin
 
 

@@ -102,7 +102,7 @@ class Quantifier(Versioned):
             return dask.quantify_lazily(self, X)
         X = self._source.rows(X)
         try:
-            blocks = self._run(self._plan.score, X, progress)
+            blocks = self._run(self._plan.score, X, progress, self._plan.is_light)
         except NoAleatoricPartError as error:
             raise UnsupportedModelError(f"{error} {self._cure}") from None
         frame = self._frame(blocks, X, self._plan.labels, float)
@@ -121,11 +121,7 @@ class Quantifier(Versioned):
 
     def map(self, function: Callable[[Any], Result], X: Any) -> Iterator[Result]:
         """Apply `function` to the members of one block of rows after another, in bounded memory."""
-        return self._source.map(
-            lambda members: function(informed(members, self._evidence)),
-            self._source.rows(X),
-            thread_count(self.n_jobs),
-        )
+        return self._map(function, self._source.rows(X), light=True)
 
     def credal_set(self, X: Any) -> CredalSet:
         """The credal set of every row, as `bounds` and `predict_set` read it."""
@@ -184,10 +180,16 @@ class Quantifier(Versioned):
         X = self._source.rows(X)
         return self._frame(self._run(solve, X, progress=False), X, columns, dtype)
 
-    def _run(self, work: Callable[[Any], Scores], X: Any, progress: bool) -> list[Scores]:
+    def _map(self, function: Callable[[Any], Result], X: Any, light: bool) -> Iterator[Result]:
+        threads = thread_count(self.n_jobs)
+        return self._source.map(lambda m: function(informed(m, self._evidence)), X, threads, light)
+
+    def _run(
+        self, work: Callable[[Any], Scores], X: Any, progress: bool, light: bool = False
+    ) -> list[Scores]:
         blocks = []
         with progress_bar(count_rows(X), "Quantifying", progress) as advance:
-            for block in self.map(work, X):
+            for block in self._map(work, X, light):
                 blocks.append(block)
                 advance(len(block.values))
         return blocks

@@ -1,5 +1,6 @@
 """How long `quantify` takes, as ratios to other work timed in the same run. See `make bench`."""
 
+import time
 import argparse
 from functools import partial
 
@@ -8,9 +9,9 @@ from lightgbm import LGBMClassifier
 from xgboost import XGBClassifier
 
 import uqframe as uq
-from benchmarks.datasets import ROWS, problem
+from benchmarks.datasets import ROWS, hard_problem, problem
 from benchmarks.speed import peers
-from benchmarks.speed.timing import best_seconds, forest, heading, report
+from benchmarks.speed.timing import best_seconds, forest, hard_forest, heading, report
 
 
 def against_prediction(what, model, X, measures, at_most, *, rows=ROWS, **options):
@@ -40,12 +41,27 @@ def ratios():
     against_prediction("XGBoost, 2 classes", xgboost, X, "bayes", 5)
 
 
+def hard():
+    heading("quantify / predict_proba, one thread each, after 4,000 training rows")
+    cases = [(2, "bayes", 0.7), (7, "bayes", 0.9), (26, "bayes", 1.2), (26, "least_confidence", 1)]
+    cases += [(2, "levi", 0.9), (3, "levi", 3), (7, "levi", 10), (26, "levi", 40)]
+    for classes, measures, at_most in cases:
+        rows = {3: 40_000, 7: 20_000, 26: 4000}.get(classes, ROWS) if measures == "levi" else ROWS
+        model, X = hard_forest(classes), hard_problem(classes)[2]
+        against_prediction(f"depth 10, {classes} classes", model, X, measures, at_most, rows=rows)
+    X_train, y_train, X = hard_problem(2)
+    lightgbm = LGBMClassifier(n_jobs=1, verbose=-1).fit(X_train, y_train)
+    against_prediction("LightGBM, 2 classes", lightgbm, X, "bayes", 0.7)
+    xgboost = XGBClassifier(n_jobs=1).fit(X_train, y_train)
+    against_prediction("XGBoost, 2 classes", xgboost, X, "bayes", 2)
+
+
 def scaling():
     heading("Threads and size")
     X = problem(2)[2]
     for classes, measures, rows in [(2, "bayes", ROWS), (2, "levi", ROWS), (7, "levi", 20_000)]:
         call = partial(uq.quantify, forest(classes), problem(classes)[2][:rows], measures)
-        one, two = best_seconds(call, partial(call, n_jobs=2), repeats=9)
+        one, two = best_seconds(call, partial(call, n_jobs=2), repeats=9, clock=time.perf_counter)
         report(f"speed-up on two threads, {classes} classes: {measures}", one / two, at_least=1.6)
 
     for measures in ("bayes", "levi"):
@@ -69,7 +85,13 @@ def scaling():
 
 
 if __name__ == "__main__":
-    parts = {"ratios": ratios, "scaling": scaling, "slsqp": peers.slsqp, "probly": peers.probly}
+    parts = {
+        "ratios": ratios,
+        "hard": hard,
+        "scaling": scaling,
+        "slsqp": peers.slsqp,
+        "probly": peers.probly,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     for name in parser.parse_args().only or parts:

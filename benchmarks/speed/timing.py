@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
-from benchmarks.datasets import problem
+from benchmarks.datasets import hard_problem, problem
 
 
 @functools.cache
@@ -18,14 +18,20 @@ def forest(classes=2, depth=10, trees=100):
     return model.set_params(n_jobs=None)
 
 
-def best_seconds(*calls, repeats=5):
-    """Each call's best time. They take turns, so that a noisy spell hits them all alike."""
+@functools.cache
+def hard_forest(classes):
+    X, y, _ = hard_problem(classes)
+    return RandomForestClassifier(max_depth=10, random_state=0).fit(X, y)
+
+
+def best_seconds(*calls, repeats=5, clock=time.process_time):
+    """Each call's best CPU time. They take turns, so that a noisy spell hits them all alike."""
     best = np.full(len(calls), np.inf)
     for _ in range(repeats):
         for place, call in enumerate(calls):
-            start = time.perf_counter()
+            start = clock()
             call()
-            best[place] = min(best[place], time.perf_counter() - start)
+            best[place] = min(best[place], clock() - start)
     return best
 
 

@@ -9,7 +9,11 @@ import credal_references as reference
 import uqframe as uq
 
 REGISTRY = uq.Registry.discover()
-MEASURES = [entry.name for entry in REGISTRY.entries("measure") if entry.builtin]
+MEASURES = [
+    entry.name
+    for entry in REGISTRY.entries("measure")
+    if entry.builtin and not entry.item.reads.numeric
+]
 PROBA, WEIGHTS = reference.random_members(0, 12, 7, 4, weighted=True)
 MEMBERS = uq.Members(PROBA, WEIGHTS)
 
@@ -21,6 +25,7 @@ def test_each_formula():
         expected = {
             "entropy": stats.entropy(q, base=2),
             "least_confidence": 1 - max(q),
+            "error_probability": 1 - max(q),
             "margin": 1 - sorted(q)[-1] + sorted(q)[-2],
             "predictive_entropy": stats.entropy(q, base=2),
             "expected_entropy": np.average(stats.entropy(p, base=2, axis=1), weights=w),

@@ -16,7 +16,11 @@ from sklearn.tree import DecisionTreeClassifier
 import credal_references as reference
 import uqframe as uq
 
-MEASURES = [entry.name for entry in uq.Registry.discover().entries("measure") if entry.builtin]
+MEASURES = [
+    entry.name
+    for entry in uq.Registry.discover().entries("measure")
+    if entry.builtin and not entry.item.reads.numeric
+]
 X, codes = make_classification(9000, 5, n_informative=3, n_redundant=0, n_classes=3, random_state=0)
 y = np.array(["cat", "dog", "eel"])[codes]
 DATA = (X[:300], y[:300])

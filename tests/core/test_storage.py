@@ -18,8 +18,7 @@ def test_every_released_format_opens_whole(version):
     expected = pd.DataFrame(saved["result"])
     pd.testing.assert_frame_equal(quantifier.quantify(rows), expected, atol=1e-7, rtol=0)
     np.testing.assert_allclose(quantifier.bounds(rows), saved["bounds"], atol=1e-12)
-    with pytest.raises(ValueError, match="another order"):
-        quantifier.quantify(rows[["z", "y", "x"]])
+    assert quantifier.quantify(rows[["z", "y", "x"]]).equals(quantifier.quantify(rows))
 
 
 def test_a_newer_format_is_refused(monkeypatch):

@@ -129,9 +129,7 @@ def test_parents_lead_from_each_leaf_along_the_decision_path():
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        (FRAME[list("bacdef")], "in another order"),
         (FRAME.drop(columns="c"), r"missing \['c'\]"),
-        (FRAME.assign(id=1), r"extra \['id'\]"),
         (X[:, :5], "5 columns, but the model was fitted on 6"),
         (X[0], "two axes"),
         (FRAME.assign(d=np.inf), "Column 'd' of X holds infinity"),
@@ -151,7 +149,7 @@ def test_bad_models_are_refused():
     with pytest.raises(NotFittedError, match="not fitted"):
         uq.quantify(forest(), X)
     with pytest.raises(uq.UnsupportedModelError, match="regressor"):
-        uq.quantify(RandomForestRegressor(2).fit(X, y), X)
+        uq.quantify(RandomForestRegressor(2).fit(X, y), X, "levi")
     with pytest.raises(uq.UnsupportedModelError, match="several outputs"):
         uq.quantify(forest().fit(X, np.column_stack([y, y])), X)
     with pytest.raises(uq.UnsupportedModelError, match="not a model"):
@@ -199,11 +197,10 @@ def test_wide_rows_go_through_in_parts(kind):
     assert_matches(model, kind(wide))
 
 
-def test_an_arrow_table_is_checked_by_its_names():
+def test_an_arrow_table_is_matched_by_its_names():
     model, table = forest().fit(FRAME, y), pyarrow.table(FRAME)
     assert uq.quantify(model, table).equals(uq.quantify(model, FRAME))
-    with pytest.raises(ValueError, match="in another order"):
-        uq.quantify(model, table.select(list("bacdef")))
+    assert uq.quantify(model, table.select(list("bacdef"))).equals(uq.quantify(model, FRAME))
 
 
 def test_numbered_columns_out_of_order_get_a_warning():

@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 _BLOCK_VALUES = 2**19
 _MOST_ROWS = 4096
 _FEW_ROWS = 64
+_LIGHT_CLASSES = 32  # count as one, which bounds the memory should a later block be gathered
 _MANY_MEMBERS = 500
 _SOLVER_MEMBERS = 32  # a credal solver holds about as much as this many members, however few
 
@@ -39,8 +40,13 @@ class MemberSource(Versioned):
         schema = self.ensemble.schema  # a third party may have used that name for something else
         return schema.rows(X) if isinstance(schema, Schema) else as_rows(X)
 
-    def map(self, function: Callable[[Any], Result], X: Any, threads: int) -> Iterator[Result]:
-        """Apply `function` to the members of each block of one or more rows, in order."""
+    def map(
+        self, function: Callable[[Any], Result], X: Any, threads: int, light: bool = False
+    ) -> Iterator[Result]:
+        """Apply `function` to the members of each block of one or more rows, in order.
+
+        A `light` one holds little but what it gathers, so it gets larger blocks if that is nothing.
+        """
         rows = count_rows(X)
         if rows == 0:
             return
@@ -53,6 +59,9 @@ class MemberSource(Versioned):
         if self.ensemble.max_members is not None:  # few rows have anything like that many
             size = max(_block_rows(self.ensemble.max_members, classes), _FEW_ROWS)
         yield function(first)
+        table = getattr(first, "table", None)
+        if light and table is not None and table.gathered is None:
+            size = _block_rows(first.weights.shape[-1], -(-classes // _LIGHT_CLASSES))
         starts = range(len(first), rows, size)
         yield from map_in_order(
             lambda start: function(self.members(take_rows(X, slice(start, start + size)))),

@@ -76,7 +76,11 @@ def _gather(blocks: Iterable[Members], truth: Array) -> Evidence:
     done = 0
     for members in blocks:
         rows = np.arange(len(members))
-        of_truth = members.proba[rows, :, truth[done + rows]]
+        if members.table is None:
+            of_truth = members.proba[rows, :, truth[done + rows]]
+        else:
+            lines = np.ascontiguousarray(members.table.index.T)
+            of_truth = members.table.values[lines, truth[done + rows, np.newaxis]]
         sums.append(np.log(np.maximum(of_truth, np.finfo(np.float64).eps)).sum(axis=0))
         done += len(members)
     return Evidence(np.sum(sums, axis=0), done)

@@ -8,7 +8,7 @@ import numpy as np
 
 from uqframe._engine.blame import THIRD_PARTY, blamed_on
 from uqframe._math.arrays import Array, for_kernel, weight_rows
-from uqframe.beliefs import Belief, Distribution, notes_of
+from uqframe.beliefs import Belief, Distribution, Mixture, notes_of
 from uqframe.errors import NoAleatoricPartError, PluginError
 from uqframe.interfaces import Agent, Measure
 from uqframe.members import AnyMembers, Members
@@ -97,6 +97,11 @@ class Plan(Versioned):
     def rests_on_disagreement(self) -> bool:
         return any(column.believer.agent.rests_on_disagreement for column in self.columns)
 
+    @property
+    def is_light(self) -> bool:
+        """No belief holds a value for each row, member and class, unless it gathers them."""
+        return all(c.believer.agent.produces in {Distribution, Mixture} for c in self.columns)
+
     def score(self, members: AnyMembers) -> Scores:
         beliefs = {id(believer): believer.believe(members) for believer in self.believers}
         values = np.zeros((len(members), len(self.labels)))
@@ -110,6 +115,9 @@ def _disagree(members: AnyMembers) -> bool:
     from uqframe._math import sums
 
     if isinstance(members, Members):
+        # The first row nearly always settles it, and spares gathering the rest.
+        if len(members) > 1 and members.table is not None and _disagree(members[:1]):
+            return True
         return sums.any_disagreement(members.proba, weight_rows(members.weights))
     scaled = members.means / (np.abs(members.means).max(initial=0) or 1.0)
     return sums.any_disagreement(for_kernel(scaled[:, :, np.newaxis]), weight_rows(members.weights))

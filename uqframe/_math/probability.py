@@ -37,6 +37,16 @@ def weighted_mean(values: Array, weights: Array) -> Array:
     return mean if values.ndim == 3 else mean[:, 0]
 
 
+def table_mean(values: Array, index: Array, weights: Array) -> Array:
+    """Average the lines of `values` that (members, rows) pick, by weights that all rows share."""
+    from uqframe._math import sums
+
+    mean = np.zeros((index.shape[1], values.shape[1]))
+    if len(mean):
+        sums.table_means(values, index, weight_rows(weights)[0], mean)
+    return mean
+
+
 def as_probabilities(values: ArrayLike, name: str, axes: tuple[str, ...]) -> Array:
     """Check that the last axis holds distributions, and remove rounding from their sums."""
     from uqframe._math import sums

@@ -40,6 +40,36 @@ def weighted_means(values: Array, weights: Array, out: Array) -> None:
 
 
 @kernel
+def table_means(values: Array, index: Array, weights: Array, out: Array) -> None:
+    """`weighted_means` of ``values[index.T]``. A member at a time keeps its lines in the cache."""
+    members, rows = index.shape
+    columns = values.shape[1]
+    for m in range(members):
+        weight = weights[m]
+        if columns == 1:
+            for row in range(rows):
+                out[row, 0] += weight * values[index[m, row], 0]
+        elif columns == 2:
+            for row in range(rows):
+                out[row, 0] += weight * values[index[m, row], 0]
+                out[row, 1] += weight * values[index[m, row], 1]
+        else:
+            for row in range(rows):
+                line = index[m, row]
+                for k in range(columns):
+                    out[row, k] += weight * values[line, k]
+
+
+@kernel
+def gather(values: Array, index: Array, out: Array) -> None:
+    for row in range(out.shape[0]):
+        for m in range(out.shape[1]):
+            line = index[m, row]
+            for k in range(out.shape[2]):
+                out[row, m, k] = values[line, k]
+
+
+@kernel
 def entropies(proba: Array, logs: Array, out: Array) -> None:
     for line in range(proba.shape[0]):
         total = 0.0

@@ -62,6 +62,20 @@ class FlatTrees(Versioned):
     def __len__(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def is_leaf(self) -> Array:
+        is_leaf: Array = self.children[:, 0] == np.arange(len(self.children), dtype=np.uint32)
+        return is_leaf
+
+    def leaf_numbers(self, nodes: Array) -> Array:
+        """The result of `walk`, rewritten in place as positions among all the leaves."""
+        from uqframe_plugins._trees import walk
+
+        if "_numbers" not in vars(self):
+            vars(self)["_numbers"] = frozen(np.cumsum(self.is_leaf, dtype=np.uint32) - np.uint32(1))
+        walk.renumber(nodes.reshape(-1), vars(self)["_numbers"])
+        return nodes
+
     def walk(self, used_columns: Array) -> Array:
         """The leaf of each row in each tree, as (trees, rows), from ``X[:, self.used]``."""
         from uqframe_plugins._trees import walk
@@ -114,7 +128,7 @@ class FlatTrees(Versioned):
         ends = np.cumsum(state["sizes"])[:-1]
         fields = (np.split(state[name], ends) for name in Splits._fields)
         trees = [Splits(*parts) for parts in zip(*fields, strict=True)]
-        return vars(self.of(trees, state["threshold"].dtype))
+        return vars(FlatTrees.of(trees, state["threshold"].dtype))
 
 
 def _rounded_down(threshold: Array, dtype: DTypeLike) -> Array:

@@ -68,3 +68,9 @@ def walk(
                     moved |= nodes[i] ^ node
             for i in range(min(IN_STEP, rows - first)):
                 leaves[tree, first + i] = nodes[i]
+
+
+@kernel
+def renumber(nodes: Array, numbers: Array) -> None:
+    for at in range(len(nodes)):
+        nodes[at] = numbers[nodes[at]]

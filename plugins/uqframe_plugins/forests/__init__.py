@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import uqframe as uq
-from uqframe_plugins.forests.adapter import ForestAdapter
+from uqframe_plugins.forests.adapters import ForestAdapter
 
 
 @uq.hookimpl
@@ -32,6 +32,7 @@ def extra_trees(seed: int) -> Any:
 
 
 STORED = {
-    "Forest": "adapter:Forest",
-    "ForestAdapter": "adapter:ForestAdapter",
+    "Forest": "ensembles:Forest",
+    "ForestAdapter": "adapters:ForestAdapter",
+    "NumericForest": "ensembles:NumericForest",
 }

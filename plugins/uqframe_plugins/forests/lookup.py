@@ -1,24 +1,35 @@
-"""The kernel that turns leaves into members' probabilities."""
+"""The kernels that read leaves."""
 
 from uqframe.kernels import kernel
 from uqframe_plugins._shared.arrays import Array
 
 
 @kernel
-def read_leaves(
-    leaves: Array, frequencies: Array, sizes: Array, smoothing: float, proba: Array, point: Array
-) -> None:
-    """Fill in smoothed `proba`, and in `point` the raw frequencies' mean.
-
-    It adds in scikit-learn's order, so that even ties between classes fall the same way.
-    """
-    rows, trees, classes = proba.shape
+def mean_of_leaves(values: Array, lines: Array, out: Array) -> None:
+    """It adds in scikit-learn's order, so that even ties between classes fall the same way."""
+    trees, rows = lines.shape
+    width = values.shape[1]
+    for tree in range(trees):
+        if width == 2:
+            for row in range(rows):
+                out[row, 0] += values[lines[tree, row], 0]
+                out[row, 1] += values[lines[tree, row], 1]
+        else:
+            for row in range(rows):
+                line = lines[tree, row]
+                for k in range(width):
+                    out[row, k] += values[line, k]
     for row in range(rows):
+        for k in range(width):
+            out[row, k] /= trees
+
+
+@kernel
+def smooth(frequencies: Array, sizes: Array, smoothing: float, lines: Array, out: Array) -> None:
+    classes = frequencies.shape[1]
+    for at in range(len(lines)):
+        size = sizes[lines[at]]
         for k in range(classes):
-            total = 0.0
-            for tree in range(trees):
-                leaf = leaves[tree, row]
-                size, frequency = sizes[leaf], frequencies[leaf, k]
-                total += frequency
-                proba[row, tree, k] = (frequency * size + smoothing) / (size + classes * smoothing)
-            point[row, k] = total / trees
+            out[at, k] = (frequencies[lines[at], k] * size + smoothing) / (
+                size + classes * smoothing
+            )

@@ -16,7 +16,7 @@ def predictive_entropy(belief: uq.Mixture) -> ArrayLike:
 @uq.measure(reads=uq.Mixture)
 def expected_entropy(belief: uq.Mixture) -> ArrayLike:
     """Mean of the members' entropies, in bits."""
-    return belief.average(uq.shannon_entropy(belief.proba))
+    return belief.expectation(uq.shannon_entropy)
 
 
 @uq.measure(reads=uq.Mixture)
