@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from uqframe._plugins.choosing import Adapters, Agents, Measures, resolve_all
+from uqframe._plugins.choosing import Adapters, Agents, Measures, resolve_all, wanted_measures
 from uqframe.errors import warn
 from uqframe.interfaces import Agent
 from uqframe.members import AnyMembers
@@ -22,6 +22,7 @@ def compose(
     agent: Agents = None,
     adapter: Adapters = None,
     data: tuple[Any, Any] | None = None,
+    train: tuple[Any, Any] | None = None,
     n_jobs: int | None = None,
     registry: Registry | None = None,
 ) -> Quantifier:
@@ -30,7 +31,7 @@ def compose(
     Parameters
     ----------
     model : fitted classifier or regressor, or a list of them
-        It is never refitted or changed.
+        It is never changed, and only `train` fits copies of it.
     measures : str, Measure, Decomposition, or a list of measures and their names
         A decomposition gives the columns total, aleatoric and epistemic. Anything else gives
         one column per measure.
@@ -40,11 +41,16 @@ def compose(
         Each is used for every model, however nested, that it accepts.
     data : (X, y), optional
         Labelled rows. Members are weighted by their likelihood on them.
+    train : (X, y), optional
+        The model's training rows, for an error probability to trust and a split that is true.
+        Short for ``SecondOpinion(FrozenEstimator(model), seen=True).fit(X, y)`` as the model.
     n_jobs : int, optional
         Threads; -1 is every core. The results do not depend on it.
     registry : Registry, optional
         By default, the installed plugins.
     """
+    if train is not None:
+        model = _second_opinion(model, train, measures, data, n_jobs, registry)
     return or_default(registry).compose(
         model, measures, agent=agent, adapter=adapter, data=data, n_jobs=n_jobs
     )
@@ -58,6 +64,7 @@ def quantify(
     agent: Agents = None,
     adapter: Adapters = None,
     data: tuple[Any, Any] | None = None,
+    train: tuple[Any, Any] | None = None,
     n_jobs: int | None = None,
     registry: Registry | None = None,
     progress: bool = False,
@@ -69,7 +76,7 @@ def quantify(
     model : fitted classifier or regressor, list of them, or Members
     X : frame of any library, array, sparse matrix, Dask collection, dicts, or one dict or Series
         Left out when `model` is `Members`.
-    measures, agent, adapter, data, n_jobs, registry
+    measures, agent, adapter, data, train, n_jobs, registry
         As for `compose`.
     progress : bool
         Show a progress bar on standard error.
@@ -91,6 +98,8 @@ def quantify(
         )
     registry = or_default(registry)
     agents = resolve_all(catalog_of(registry), agent, "agent", Agent)
+    if train is not None:
+        model = _second_opinion(model, train, measures, data, n_jobs, registry, progress)
     quantifier = registry.compose(
         model, measures, agent=agents, adapter=adapter, data=data, n_jobs=n_jobs
     )
@@ -100,3 +109,33 @@ def quantify(
             "belief. Choose measures that do, such as 'levi' for a credal set."
         )
     return quantifier.quantify(X, progress=progress)
+
+
+def _second_opinion(
+    model: Any,
+    train: Any,
+    measures: Measures,
+    data: Any,
+    n_jobs: int | None,
+    registry: Registry | None,
+    progress: bool = False,
+) -> Any:
+    from sklearn.frozen import FrozenEstimator
+
+    from uqframe.opinion import SecondOpinion
+
+    if not (isinstance(train, tuple | list) and len(train) == 2):
+        raise TypeError("train= takes a pair (X, y) of the model's training rows and their labels.")
+    if data is not None:
+        raise ValueError(
+            "data= and train= do not go together: a second opinion's members take no likelihood. "
+            "Give train= alone."
+        )
+    if isinstance(model, AnyMembers | SecondOpinion):
+        raise ValueError(f"train= needs a plain model, not a {type(model).__name__}. Leave it out.")
+    wanted_measures(
+        catalog_of(registry), measures, numeric=False
+    )  # a typo is refused before the fit
+    return SecondOpinion(
+        FrozenEstimator(model), seen=True, n_jobs=n_jobs, progress=progress, registry=registry
+    ).fit(*train)

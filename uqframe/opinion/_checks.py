@@ -4,6 +4,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
 from uqframe._math.arrays import Array
@@ -12,9 +13,8 @@ from uqframe.errors import UnsupportedModelError, warn
 from uqframe.opinion._reading import positions
 from uqframe.opinion._sample import Sample
 from uqframe.tables import Schema
-from uqframe.tables._labels import as_labels, distinct
 
-FEWEST_ROWS = 10
+_FEWEST_ROWS = 10
 _FEWEST_GROUPS = 3
 _NAMED = 10
 
@@ -53,24 +53,34 @@ def check_options(estimator: Any, seen: Any, advisers: Any, cv: Any) -> None:
 def checked_target(y: Any, rows: int) -> Array:
     if y is None:
         raise ValueError("SecondOpinion requires y to be passed, but the target y is None.")
-    shape = np.shape(np.asarray(y, dtype=object) if isinstance(y, list) else np.asarray(y))
-    if len(shape) == 2 and shape[1] > 1:
+    # Left to numpy, the list ["a", nan] would become two strings.
+    target = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    if target.ndim == 2 and target.shape[1] > 1:
         raise UnsupportedModelError(
-            f"y has {shape[1]} targets, and an opinion is about one. Fit one for each target."
+            f"y has {target.shape[1]} targets, and an opinion is about one. Fit one for each."
         )
-    target = as_labels(column_or_1d(y, warn=True) if len(shape) > 1 else y, "y")
-    if target.dtype.kind == "c":
-        raise ValueError("Complex data not supported: y must hold labels or real numbers.")
-    if target.dtype.kind == "f" and np.isinf(target).any():
-        raise ValueError("y holds infinity. Leave those rows out.")
+    target = column_or_1d(target, warn=True)
+    if target.dtype == object:
+        target = np.asarray(pd.Series(target).infer_objects())
+    if missing := int(
+        (~np.isfinite(target) if target.dtype.kind == "f" else pd.isna(target)).sum()
+    ):
+        raise ValueError(f"y is NaN or infinity in {missing:,} of its rows. Leave those rows out.")
+    if target.dtype == object and pd.api.types.infer_dtype(target) == "mixed-integer":
+        raise ValueError("y mixes numbers with labels of another type. Write every value one way.")
     if len(target) != rows:
         raise ValueError(f"X has {rows:,} rows but y has {len(target):,} values. They must match.")
-    if rows < FEWEST_ROWS:
+    if rows == 0:
+        raise ValueError("X has no rows: found 0 sample(s).")
+    return target
+
+
+def check_enough(rows: int) -> None:
+    if rows < _FEWEST_ROWS:
         raise ValueError(
             f"Too few rows for a second opinion: got n_samples={rows}, and it takes at least "
-            f"{FEWEST_ROWS}. Hundreds are better."
+            f"{_FEWEST_ROWS}. Hundreds are better."
         )
-    return target
 
 
 def checked_weights(sample_weight: Any, y: Array) -> Array | None:
@@ -83,7 +93,7 @@ def checked_weights(sample_weight: Any, y: Array) -> Array | None:
             )
         if not weights.any():
             raise ValueError("Every sample_weight is zero. At least some must be non-zero.")
-    if len(values := distinct(y if weights is None else y[weights > 0])) < 2:
+    if len(values := pd.unique(y if weights is None else y[weights > 0]).tolist()) < 2:
         raise ValueError(
             f"y holds only one class or value, {values[0]!r}, so there are no errors to learn "
             "from. Give rows of at least two."
@@ -113,14 +123,17 @@ def class_codes(y: Array, classes: Array) -> Array:
     if (codes < 0).any():
         raise ValueError(
             f"These labels are not among the model's classes {classes.tolist()[:20]}: "
-            f"{distinct(y[codes < 0])[:5]}. Write the labels as they were in training."
+            f"{pd.unique(y[codes < 0])[:5].tolist()}. Write the labels as they were in training."
         )
+    return codes
+
+
+def warn_of_absent(codes: Array, classes: Array) -> None:
     if absent := np.delete(classes, codes).tolist():
         warn(
             f"No row has the classes {absent[:_NAMED]}, so the opinion will doubt them wherever "
             "the model predicts them. Give rows of every class."
         )
-    return codes
 
 
 def checked_numbers(y: Array, index: Any) -> Array:

@@ -118,7 +118,8 @@ class ClassPool(Versioned):
 
 def _softmax(logits: Array) -> Array:
     proba: Array = special.softmax(logits, axis=1)
-    return np.maximum(proba, _TINY, out=proba)
+    np.maximum(proba, _TINY, out=proba)
+    return proba
 
 
 def _evidence(proba: Array, base: Array) -> Array:

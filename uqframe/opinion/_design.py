@@ -87,7 +87,9 @@ class Design(Versioned):
         for at in range(0, len(values), step):
             raw = self._raw(X if len(values) <= step else take_rows(X, slice(at, at + step)))
             with np.errstate(over="ignore"):
-                scaled = np.clip((raw[:, self.numbers] - self.centre) / self.scale, -_FARTHEST, _FARTHEST)
+                scaled = np.clip(
+                    (raw[:, self.numbers] - self.centre) / self.scale, -_FARTHEST, _FARTHEST
+                )
             flags = np.hstack([np.isnan(raw[:, self.marked]), raw[:, self.level_of] == self.level])
             block = np.hstack([np.nan_to_num(scaled), 2.0 * flags])  # as far apart as ±1
             values[at : at + step, : block.shape[1]] = block
@@ -125,7 +127,9 @@ def _table(X: Any, readings: dict[int, str]) -> Any:
     for at, reading in readings.items():
         column = table[at]
         if reading == "time":
-            since = column if column.dtype.kind == "m" else pd.to_datetime(column, utc=True) - _EPOCH
+            since = (
+                column if column.dtype.kind == "m" else pd.to_datetime(column, utc=True) - _EPOCH
+            )
             table[at] = since.dt.total_seconds()
         elif reading == "number":
             table[at] = as_floats(column)

@@ -19,7 +19,7 @@ from uqframe._refit import thawed
 from uqframe.errors import UnsupportedModelError, warn
 from uqframe.opinion import _checks, _tables
 from uqframe.opinion._ensemble import Opinion
-from uqframe.opinion._fitting import STAGES, Fitting
+from uqframe.opinion._fitting import STAGES, STEPS, Fitting
 from uqframe.opinion._folds import Labelled
 from uqframe.registry import Registry
 from uqframe.storage import Versioned
@@ -128,10 +128,11 @@ class SecondOpinion(Versioned, MetaEstimatorMixin, BaseEstimator):
         _checks.check_options(self.estimator, self.seen, self.advisers, self.cv)
         threads, X = thread_count(self.n_jobs), as_rows(X)
         y = _checks.checked_target(y, count_rows(X))
+        _checks.check_enough(len(y))
         weights = _checks.checked_weights(sample_weight, y)
         data = Labelled(X, y, weights, _checks.checked_groups(groups, len(y)))
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        with progress_bar(STAGES, "Fitting a second opinion", self.progress) as advance:
+        with progress_bar(STAGES * STEPS, "Fitting a second opinion", self.progress) as advance:
             fitting = Fitting(
                 self.seen, self.advisers or (), self.cv, self.registry, threads, random, advance
             )
@@ -146,7 +147,7 @@ class SecondOpinion(Versioned, MetaEstimatorMixin, BaseEstimator):
         blocks = self._blocks(lambda rows: opinion.panel.own(rows).prediction, X)
         return np.concatenate(blocks or [self._record.prediction[:0]])
 
-    @available_if(_gives_probabilities)
+    @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:
         """The pool's probabilities. Their likeliest class need not be the model's `predict`."""
         opinion, X = self._ready(X)
@@ -220,7 +221,24 @@ class SecondOpinion(Versioned, MetaEstimatorMixin, BaseEstimator):
         from uqframe.opinion import _plots
 
         self._require(classes=True, instead="plot_intervals")
-        return _plots.reliability(_plots.claims(self, X, y), ax)
+        if X is None and y is None:
+            rows = self.out_of_sample_
+            claims = {"second opinion": rows["error_probability"].to_numpy()}
+            wrong = rows["prediction"].to_numpy() != rows["truth"].to_numpy()
+            return _plots.reliability(claims, wrong, rows["weight"].to_numpy(), ax)
+        opinion, X = self._ready(X)
+        truth = self.classes_[
+            _checks.class_codes(_checks.checked_target(y, count_rows(X)), self.classes_)
+        ]
+        own = opinion.panel.own(X)
+        claims = {
+            name: _tables.verdicts(own.prediction, proba, self.classes_)["error_probability"]
+            for name, proba in [
+                ("second opinion", self.predict_proba(X)),
+                ("model alone", own.output),
+            ]
+        }
+        return _plots.reliability(claims, own.prediction != truth, np.ones(len(truth)), ax)
 
     def plot_intervals(
         self, X: Any, y: Any, coverage: float = 0.9, *, ax: Axes | None = None
@@ -228,7 +246,9 @@ class SecondOpinion(Versioned, MetaEstimatorMixin, BaseEstimator):
         """Draw the intervals of labelled rows against their true values, and return the axes."""
         from uqframe.opinion import _plots
 
-        return _plots.intervals(self.predict_interval(X, coverage), y, coverage, ax)
+        frame = self.predict_interval(X, coverage)
+        truth = _checks.checked_target(y, len(frame)).astype(np.float64)
+        return _plots.intervals(frame, truth, coverage, ax)
 
     @property
     def classes_(self) -> Array:

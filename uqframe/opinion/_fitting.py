@@ -27,6 +27,7 @@ from uqframe.tables import index_of, take_rows
 from uqframe.tables._fitting import learn_rows
 
 STAGES = 4  # of the progress bar: the model, its folds, the user's advisers, the pool
+STEPS = 1000  # of each stage
 _MOST_TIED = 0.01  # the share of rows with a copy or a group that out-of-bag answers may overlook
 
 
@@ -40,7 +41,7 @@ class Fitting:
     registry: Registry | None
     threads: int
     random: np.random.Generator
-    advance: Callable[[float], None]
+    advance: Callable[[int], None]
 
     def run(
         self, estimator: Any, data: Labelled, fit_params: dict[str, Any]
@@ -52,7 +53,7 @@ class Fitting:
         else:
             model = thawed(estimator)
         source = bind(model, self.registry)
-        self.advance(1)
+        self.advance(STEPS)
 
         has_seen_rows, classes = is_fitted_here or self.seen, source.ensemble.classes
         schema, X = learn_rows(data.X, source.ensemble.schema)
@@ -67,21 +68,28 @@ class Fitting:
             own = self._held_out(model, source, data, sample, folds, fit_params, is_fitted_here)
         else:
             own = answers(source, X, classes, self.threads)
-            self.advance(1)
+            self.advance(STEPS)
         others = [self._adviser(adviser, data, folds, classes) for adviser in self.advisers]
-        self.advance(0 if others else 1)
+        self.advance(0 if others else STEPS)
 
         half = NumberPool if classes is None else ClassPool
         given = [own.output, *(output for _, output in others)]
         pool, opinions, scale = half.fit(sample, given, self.random, self.threads)
-        self.advance(1)
+        self.advance(STEPS)
         if not has_seen_rows:
             _checks.warn_if_seen(opinions[0], opinions[1:-1], sample)
         scores = {"weight": np.append(pool.weights, np.nan)}
         scores |= _scores(opinions, own.prediction, sample, classes)
         names = _names(self.advisers)
         record = Record(
-            index_of(X), sample.target, sample.weights, own.prediction, opinions[-1], scale, names, scores
+            index_of(X),
+            sample.target,
+            sample.weights,
+            own.prediction,
+            opinions[-1],
+            scale,
+            names,
+            scores,
         )
         panel = Panel(schema, source, tuple(source for source, _ in others), view, design)
         return model, Opinion(panel, pool), record
@@ -100,7 +108,7 @@ class Fitting:
         classes = source.ensemble.classes
         may_use_bags = self.cv is None and 1 - sample.n_groups / len(sample) <= _MOST_TIED
         if may_use_bags and (output := out_of_bag(model, source.ensemble, data.X)) is not None:
-            self.advance(1)
+            self.advance(STEPS)
             return Answers(output, output if classes is None else classes[output.argmax(axis=1)])
         winner = getattr(model, "best_estimator_", model)  # a search is not run again in each fold
         result = self._cross_fit(
@@ -146,7 +154,7 @@ class Fitting:
             fit_params,
             self.registry,
             self.threads,
-            lambda done: self.advance(stages * done / len(folds)),
+            lambda done: self.advance(round(STEPS * stages * done / len(folds))),
         )
 
 
@@ -155,6 +163,7 @@ def _sample(values: Array, data: Labelled, classes: Array | None) -> Sample:
         target = _checks.checked_numbers(data.y, index_of(data.X))
     else:
         target = _checks.class_codes(data.y, classes)
+        _checks.warn_of_absent(target, classes)
     groups, copies = ties(values, target, data.groups)
     weights = np.ones(len(target)) if data.sample_weight is None else data.sample_weight
     weights = weights / weights[weights > 0].mean() / copies

@@ -36,7 +36,9 @@ class Labelled:
     def fit(self, estimator: Any, rows: Array | None = None, **fit_params: Any) -> Any:
         """A copy of the estimator, fitted on all the rows or on some."""
         if rows is None:
-            return fitted_copy(estimator, self.X, self.y, self.sample_weight, self.groups, **fit_params)
+            return fitted_copy(
+                estimator, self.X, self.y, self.sample_weight, self.groups, **fit_params
+            )
         each = {"sample_weight": self.sample_weight, "groups": self.groups, **fit_params}
         each = params_for_rows(each, rows, len(self.y))
         return fitted_copy(estimator, take_rows(self.X, rows), self.y[rows], **each)
@@ -53,8 +55,10 @@ def splits(cv: Any, data: Labelled, sample: Sample, random: np.random.Generator)
     """Folds that hold out every row once, and with it its copies and its group."""
     if cv is None or isinstance(cv, Integral):
         return list(sample.folds(int(cv or FOLDS), random))
-    given = [tuple(map(np.asarray, pair)) for pair in check_cv(cv).split(data.X, data.y, data.groups)]
-    held = np.concatenate([rows for _, rows in given] or [[]])
+    given = [
+        tuple(map(np.asarray, pair)) for pair in check_cv(cv).split(data.X, data.y, data.groups)
+    ]
+    held = np.concatenate([rows for _, rows in given] or [np.empty(0)])
     if not np.array_equal(np.sort(held), np.arange(len(sample))):
         raise ValueError(
             "cv must hold out every row exactly once, as KFold does. For rows in order of time, "

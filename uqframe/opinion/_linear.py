@@ -35,7 +35,7 @@ def linear_logits(values: Array, coefficients: Array) -> Array:
 
 
 def _bounded(values: Array) -> Array:
-    return np.clip(values, -_FARTHEST, _FARTHEST, dtype=np.float64)
+    return np.asarray(values.clip(-_FARTHEST, _FARTHEST), np.float64)
 
 
 def _coefficients(sample: Sample) -> Array:

@@ -60,7 +60,10 @@ class NumberPool(Versioned):
         weights = _weights(opinions, sample)
         centre = _mixed(opinions, weights)
         errors = np.abs(sample.target - centre)
-        spread, leverage = np.sqrt(advice.tree_variance), np.minimum(advice.leverage, _MOST_LEVERAGE)
+        spread, leverage = (
+            np.sqrt(advice.tree_variance),
+            np.minimum(advice.leverage, _MOST_LEVERAGE),
+        )
         relative = errors / (max(sample.mean(errors), _TINY) * np.sqrt(1 + leverage))
         lesson = replace(sample, values=_with(sample.values, centre, spread), target=relative)
         sizes = grow(lesson, random, threads, shares=[0.5] * 100, leaf_rows=8)
@@ -76,7 +79,11 @@ class NumberPool(Versioned):
             usual_spread=max(sample.mean(spread), _TINY),
             noise_factor=sample.mean(errors**2) / expected,
         )
-        return pool, [offset + unit * one for one in (*opinions, centre)], pool._scale(size, leverage, spread)
+        return (
+            pool,
+            [offset + unit * one for one in (*opinions, centre)],
+            pool._scale(size, leverage, spread),
+        )
 
     def read(self, values: Array, given: Sequence[Array]) -> Estimate:
         given = [(one - self.offset) / self.unit for one in given]
@@ -109,4 +116,4 @@ def _weights(opinions: Sequence[Array], sample: Sample) -> Array:
     # Any multiple of the best mix is the best of that sum, so the last line need not hold exactly.
     lines = np.vstack([np.linalg.qr(errors, "r"), np.ones(len(opinions))])
     weights: Array = optimize.nnls(lines, np.eye(len(lines))[-1])[0]
-    return weights / weights.sum()
+    return weights / float(weights.sum())

@@ -38,7 +38,10 @@ class Scorer(Ensemble, Versioned):
             scores = np.asarray(try_as_pandas(self.model.decision_function, X))
             scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
             # One score for each pair of classes is of no use here.
-            if getattr(self.model, "decision_function_shape", "") != "ovo" or len(self.classes) == 2:
+            if (
+                getattr(self.model, "decision_function_shape", "") != "ovo"
+                or len(self.classes) == 2
+            ):
                 proba = special.softmax(scores, axis=1) if scores.shape == proba.shape else proba
         return Members(proba[:, np.newaxis], prediction=prediction, classes=self.classes)
 
@@ -75,4 +78,4 @@ def positions(labels: Array, classes: Array) -> Array:
 
     codes, found = pd.factorize(labels)
     place = {label: at for at, label in enumerate(classes.tolist())}
-    return np.array([place.get(label, -1) for label in found.tolist()], np.intp)[codes]
+    return np.array([place.get(label, -1) for label in found.tolist()], np.intp).take(codes)

@@ -43,7 +43,9 @@ class Record(Versioned):
     def error_bounds(self, coverage: float) -> Array:
         """The multiples of the scale at which an interval starts and ends."""
         tail, errors = (1 - coverage) / 2, self.errors
-        return np.array([sign * _lower_bound(sign * errors, self.weights, tail) for sign in (1, -1)])
+        return np.array(
+            [sign * _lower_bound(sign * errors, self.weights, tail) for sign in (1, -1)]
+        )
 
 
 def _lower_bound(values: Array, weights: Array, chance: float) -> float:

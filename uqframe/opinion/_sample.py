@@ -49,7 +49,7 @@ class Sample:
     def squared_errors(self, output: Array) -> Array:
         """Of numbers; or of probabilities, summed over the classes."""
         if self.classes is None:
-            return np.square(output - self.target)
+            return np.asarray(np.square(output - self.target))
         support = output[np.arange(len(self)), self.target]
         return np.asarray(1 - 2 * support + np.einsum("rk,rk->r", output, output))
 

@@ -26,7 +26,9 @@ def assessment(opinion: Opinion, X: Any) -> Columns:
     assert isinstance(members, Members)
     aleatoric = weighted_mean(shannon_entropy(members.proba), members.weights)
     epistemic = np.maximum(shannon_entropy(members.point) - aleatoric, 0)
-    return verdicts(members.prediction, members.point, members.classes) | _split(aleatoric, epistemic)
+    return verdicts(members.prediction, members.point, members.classes) | _split(
+        aleatoric, epistemic
+    )
 
 
 def no_assessment(opinion: Opinion) -> Columns:

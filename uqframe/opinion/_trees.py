@@ -40,7 +40,7 @@ class Trees(Versioned):
             asked = np.ones((len(self.roots), len(values)), bool)
         nodes = map(read_only, (self.roots, self.column, self.cut, self.right))
         leaves = _kernels.find_leaves(read_only(np.ascontiguousarray(values)), *nodes)
-        entries = map(read_only, (self.starts, self.output, self.value))
+        entries = read_only(self.starts), read_only(self.output), read_only(self.value)
         return _kernels.leaf_moments(leaves, np.ascontiguousarray(asked), *entries, self.outputs)
 
 
@@ -118,7 +118,7 @@ def _read_tree(tree: Any, classes: int | None, unseen: Array) -> _Tree:
 
 
 def _importances(nodes: Any) -> Array:
-    """The fall in impurity by column, in large nodes only: in small ones any column wins by luck."""
+    """The fall in impurity by column, in large nodes only: in small ones luck decides."""
     sizes, impurity = nodes.n_node_samples, nodes.impurity * nodes.weighted_n_node_samples
     large = np.flatnonzero((nodes.children_left >= 0) & (sizes >= math.sqrt(sizes[0])))
     left, right = nodes.children_left[large], nodes.children_right[large]

@@ -58,7 +58,9 @@ def _steps(model: Any) -> list[Any]:
     if "best_estimator_" in state:
         return _steps(model.best_estimator_)
     inner = state.get("estimator_", state.get("estimator"))
-    if type(model).__name__.endswith(("FrozenEstimator", "ThresholdClassifier", "ThresholdClassifierCV")):
+    if type(model).__name__.endswith(
+        ("FrozenEstimator", "ThresholdClassifier", "ThresholdClassifierCV")
+    ):
         return [*_steps(inner)[:-1], model]
     return [model]
 

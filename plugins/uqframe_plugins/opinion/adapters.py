@@ -1,0 +1,60 @@
+"""Reading the two kinds of model that uqframe itself fits."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import uqframe as uq
+from uqframe.storage import Versioned
+from uqframe_plugins._shared.libraries import require_fitted
+
+
+@dataclass(frozen=True)
+class OpinionAdapter(uq.EnsembleAdapter, Versioned):
+    """SecondOpinion: members spread around its pool, as far as its knowledge is thin."""
+
+    def accepts(self, model: Any) -> bool:
+        return _is_uqframes(model, "SecondOpinion")
+
+    def bind(self, model: Any, context: uq.Context) -> uq.Ensemble:
+        require_fitted(model)
+        ensemble: uq.Ensemble = model.ensemble_
+        return ensemble
+
+
+@dataclass(frozen=True)
+class EncodedLabelsAdapter(uq.EnsembleAdapter, Versioned):
+    """EncodedLabels: the members of the classifier inside, under the labels that it was given."""
+
+    def accepts(self, model: Any) -> bool:
+        return _is_uqframes(model, "EncodedLabels")
+
+    def bind(self, model: Any, context: uq.Context) -> uq.Ensemble:
+        require_fitted(model)
+        return Decoded(context.bind(model.estimator_), model.classes_)
+
+
+class Decoded(uq.ForwardingEnsemble, Versioned):
+    """An ensemble whose label i stands for ``classes[i]``."""
+
+    def __init__(self, inner: uq.Ensemble, classes: Any) -> None:
+        super().__init__(inner)
+        self.classes = np.array(classes)
+
+    def members(self, X: Any) -> uq.Members:
+        members = super().members(X)
+        assert isinstance(members, uq.Members)
+        return uq.Members(
+            members.proba,
+            members.weights,
+            point=members.point,
+            prediction=self.classes[members.prediction.astype(np.intp)],
+            classes=self.classes,
+        )
+
+
+def _is_uqframes(model: Any, name: str) -> bool:
+    """Asking for the class itself would import scikit-learn, whatever the model."""
+    lineage = type(model).__mro__
+    return any(cls.__name__ == name and cls.__module__.startswith("uqframe.") for cls in lineage)
