@@ -12,6 +12,7 @@ from uqframe._math.probability import as_moments, as_probabilities, as_weights, 
 from uqframe.errors import NoAleatoricPartError
 from uqframe.member_table import HasProba, OfDistribution, expectation, mean_of
 from uqframe.members import Likelihood, Members
+from uqframe.storage import Versioned
 
 Value = TypeVar("Value")
 
@@ -57,7 +58,7 @@ def once(belief: Belief, key: Hashable, compute: Callable[[], Value]) -> Value:
     return cast(Value, known[key])
 
 
-class Distribution(Belief):
+class Distribution(Belief, Versioned):
     """One distribution per row.
 
     Parameters
@@ -70,7 +71,7 @@ class Distribution(Belief):
         self.proba = self.mean = as_probabilities(proba, "proba", ("rows", "classes"))
 
 
-class _OfMembers(Belief):
+class _OfMembers(Belief, Versioned):
     weights: Array
 
     def average(self, values: ArrayLike) -> Array:

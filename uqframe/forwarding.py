@@ -1,6 +1,9 @@
 """The base of ensembles that stand in front of one other."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -9,6 +12,18 @@ from uqframe._math.arrays import Array
 from uqframe.interfaces import Ensemble
 from uqframe.members import AnyMembers
 from uqframe.tables import Schema
+
+_handed_on: ContextVar[dict[tuple[int, int], tuple[Any, Any]]] = ContextVar("handed_on")
+
+
+@contextmanager
+def transforming_once() -> Iterator[None]:
+    """Inside, rows that come again are not transformed again. All are kept, so use it for few."""
+    token = _handed_on.set({})
+    try:
+        yield
+    finally:
+        _handed_on.reset(token)
 
 
 class ForwardingEnsemble(Ensemble):
@@ -32,7 +47,7 @@ class ForwardingEnsemble(Ensemble):
         return X
 
     def members(self, X: Any) -> AnyMembers:
-        return self.inner.members(self.inner_rows(X))
+        return self.inner.members(self._once(X))
 
     def own_output(self, X: Any) -> Array:
         return np.asarray(self._offer("own_output")(self.inner_rows(X)))
@@ -50,13 +65,19 @@ class ForwardingEnsemble(Ensemble):
         return outputs, intercept
 
     def leaves(self, X: Any) -> Array:
-        return np.asarray(self._offer("leaves")(self.inner_rows(X)))
+        return np.asarray(self._offer("leaves")(self._once(X)))
 
     def parents(self) -> list[Array]:
         return list(self._offer("parents")())
 
     def features(self, X: Any) -> Any:
-        return self._offer("features")(self.inner_rows(X))
+        return self._offer("features")(self._once(X))
+
+    def _once(self, X: Any) -> Any:
+        known, key = _handed_on.get({}), (id(self), id(X))
+        if key not in known:
+            known[key] = X, self.inner_rows(X)  # holding X keeps its id from being used again
+        return known[key][1]
 
     def _offer(self, name: str) -> Any:
         """A third party's ensemble need not derive from `Ensemble`, and so may lack the method."""

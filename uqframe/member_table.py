@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from uqframe._math.arrays import Array, for_kernel, read_only
 from uqframe._math.probability import as_probabilities, table_mean, weighted_mean
+from uqframe.storage import Versioned
 
 OfDistribution: TypeAlias = Callable[[Array], ArrayLike]
 
 
-class MemberTable:
+class MemberTable(Versioned):
     """Every distribution that a member can give. Make it once, and use `Members.from_table`.
 
     A mean over members then needs no array of rows by members by classes, and what
@@ -42,8 +43,11 @@ class MemberTable:
             self._known[function] = known
         return None if isinstance(known, int) else known
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.values,)
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_known": None}
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return vars(MemberTable(state["values"]))
 
 
 class Picks:

@@ -1,7 +1,7 @@
 """How long `quantify` takes, as ratios to other work timed in the same run. See `make bench`."""
 
-import time
 import argparse
+import time
 from functools import partial
 
 import numpy as np

@@ -1,12 +1,17 @@
+import io
 import json
 import pickle
+import shutil
+import subprocess
+import sys
 import zipfile
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-from stored_kinds import answers
+from stored_kinds import answers, kinds
+from uqframe.storage import tagged
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = [
@@ -38,3 +43,56 @@ def test_every_released_object_gives_its_old_answers(path, name):
         if f"{library}.".encode() in saved and release != written_by.split(".")[:2]:
             pytest.skip(f"It holds a pickle of {library} {written_by}, which has its own rules.")
     assert_same(answers(pickle.loads(saved), form), expected)
+
+
+@pytest.fixture(scope="module")
+def fresh():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(ROOT / "plugins" / "example")
+        return list(kinds())
+
+
+def test_new_files_name_no_module_but_the_public_ones(fresh):
+    named = set()
+
+    class Spy(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add(module)
+            return super().find_class(module, name)
+
+    for _, stored, form in fresh:
+        saved = pickle.dumps(stored)
+        assert_same(answers(Spy(io.BytesIO(saved)).load(), form), answers(stored, form))
+    ours = {module for module in named if module.startswith(("uqframe.", "uqframe_plugins"))}
+    assert ours == {"uqframe.storage", "uqframe_plugins.forests", "uqframe_plugins.imprecise"}
+
+
+def test_renaming_a_private_module_does_not_change_a_file(tmp_path):
+    script = """
+import hashlib, pickle
+import uqframe as uq
+from sklearn import datasets, ensemble
+
+X, y = datasets.load_iris(return_X_y=True)
+forest = ensemble.RandomForestClassifier(2, random_state=0).fit(X, y)
+print(hashlib.sha256(pickle.dumps(uq.compose(forest))).hexdigest(), uq.__file__)
+"""
+    package = tmp_path / "uqframe"
+    shutil.copytree(ROOT / "uqframe", package)
+    (package / "_engine").rename(package / "_motor")
+    for path in package.rglob("*.py*"):
+        if path.suffix in {".py", ".pyi"} and "_engine" in (text := path.read_text("utf-8")):
+            path.write_text(text.replace("_engine", "_motor"), "utf-8")
+    for cached in package.rglob("*.nb?"):  # compiled kernels name their modules
+        cached.unlink()
+    (before, here), (after, there) = (
+        subprocess.check_output([sys.executable, "-c", script], cwd=folder, text=True).split(" ", 1)
+        for folder in (ROOT, tmp_path)
+    )
+    assert here != there
+    assert before == after
+
+
+def test_a_tag_of_a_later_release_asks_for_an_upgrade():
+    with pytest.raises(ValueError, match=r"'Oracle'.*Upgrade uqframe "):
+        tagged("uqframe_plugins.forests", "Oracle")

@@ -15,6 +15,7 @@ from uqframe.interfaces import Ensemble
 from uqframe.members import AnyMembers, Members, NumericMembers, labelled
 from uqframe.storage import Versioned
 from uqframe.tables import Schema, as_rows, count_rows, take_rows
+from uqframe.tables._kinds import naming_the_column
 
 Result = TypeVar("Result")
 
@@ -112,7 +113,7 @@ class MemberSource(Versioned):
             return self_check.error_of(ensemble, members, block)
 
     def _read(self, ensemble: Ensemble, block: Any) -> AnyMembers:
-        with blamed_on(f"the adapter {self.description}"):
+        with blamed_on(f"the adapter {self.description}"), naming_the_column(block):
             members = ensemble.members(block)
         rows = count_rows(block)
         if ensemble.classes is None:

@@ -79,6 +79,8 @@ def count_rows(X: Any) -> int:
 
 def take_rows(X: Any, rows: slice | Array) -> Any:
     """A slice of the rows, or those at some positions, in the same container."""
+    if isinstance(rows, slice) and rows.indices(count := count_rows(X)) == (0, count, 1):
+        return X
     if is_foreign(X):
         return _wrapped(X)[rows].to_native()
     if isinstance(X, list | tuple) and not isinstance(rows, slice):

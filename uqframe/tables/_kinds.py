@@ -1,15 +1,20 @@
 """The kinds of value that a column holds, and the spellings of a gap in it."""
 
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+
+from uqframe.tables._containers import is_frame, to_pandas
 
 Kind: TypeAlias = Literal["number", "text", "category", "verbatim", "other"]
 Gap: TypeAlias = Literal["nan", "none", "na"]
 
 NUMBERS = frozenset({"integer", "floating", "mixed-integer-float", "decimal", "boolean"})
+_PYTHONS_WORDS = r"could not convert string to float: ['\"](.*)['\"]$"
 ENCODE_IT = "Encode it as in training, or pass the whole Pipeline as the model."
 
 
@@ -52,13 +57,27 @@ def conformed(column: Any, name: str, kind: Kind | None, gaps: tuple[Gap, ...]) 
     return _respelled(column, absent, kind, gaps) if absent.any() else column
 
 
+@contextmanager
+def naming_the_column(X: Any) -> Iterator[None]:
+    """A model that does not tell its kinds may fail on a word. Say in which column that is."""
+    try:
+        yield
+    except ValueError as error:
+        frame = to_pandas(X)
+        if is_frame(frame) and (word := re.match(_PYTHONS_WORDS, str(error))):
+            for name, column in frame.items():
+                if column.dtype.kind in "OSU" and word[1] in column.astype(str).tolist():
+                    raise _not_a_number(repr(name), word[1]) from error
+        raise
+
+
 def _respelled(column: Any, absent: Any, kind: Kind | None, gaps: tuple[Gap, ...]) -> Any:
     import pandas as pd
 
     # A column of nothing but gaps has no type of its own.
-    if absent.all() and kind == "category" and column.dtype.name != "category":
-        return pd.Series(math.nan, column.index, "category")
-    retyped = absent.all() and kind == "text" and column.dtype.kind in "biuf"
+    if absent.all() and kind == "category" and not len(getattr(column.dtype, "categories", ())):
+        return pd.Series(math.nan, column.index, pd.CategoricalDtype(pd.Index([], object)))
+    retyped = absent.all() and kind == "text" and column.dtype != object
     if not retyped and set(spellings_in(column[absent].tolist())) <= set(gaps):
         return column
     if not retyped and column.dtype.kind in "biuf" and gaps[0] == "nan":
@@ -77,10 +96,14 @@ def _parsed(column: Any, name: str) -> Any:
         return values.infer_objects() if values.map(type).eq(int).all() else values.astype(float)
     except (TypeError, ValueError):
         odd = values[values.notna() & pd.to_numeric(values.map(str), errors="coerce").isna()]
-        raise ValueError(
-            f"Column {name} held numbers in training, but now holds {odd.iloc[0]!r:.60}. The model "
-            f"takes real numbers only there, with NaN for a gap. {ENCODE_IT}"
-        ) from None
+        raise _not_a_number(name, odd.iloc[0]) from None
+
+
+def _not_a_number(name: str, value: Any) -> ValueError:
+    return ValueError(
+        f"Column {name} held numbers in training, but now holds {value!r:.60}. The model takes "
+        f"real numbers only there, with NaN for a gap. {ENCODE_IT}"
+    )
 
 
 def _spelling(value: Any) -> Gap | None:

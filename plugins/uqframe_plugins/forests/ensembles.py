@@ -8,7 +8,7 @@ import numpy as np
 
 import uqframe as uq
 from uqframe.storage import Versioned
-from uqframe.tables import Schema, to_pandas
+from uqframe.tables import Schema, is_sparse, to_pandas
 from uqframe_plugins._shared.arrays import Array, frozen
 from uqframe_plugins._shared.foreign import given_rows
 from uqframe_plugins._shared.libraries import renamed_schema
@@ -81,12 +81,15 @@ class _Trees(uq.Ensemble, Versioned):
 
     def _call(self, method: str, rows: Any) -> Any:
         """scikit-learn warns unless the rows have names just when the model has."""
-        if self.schema.names and not hasattr(rows, "columns"):
+        import pandas as pd
+
+        names = self.schema.names
+        if names and is_sparse(rows):
             model = copy.copy(self.model)
             del model.feature_names_in_
             return getattr(model, method)(rows)
-        if not self.schema.names and hasattr(rows, "columns"):
-            rows = to_pandas(rows).set_axis(range(self.schema.count), axis=1)
+        if bool(names) != hasattr(rows, "columns"):
+            rows = pd.DataFrame(to_pandas(rows)).set_axis(names or range(self.schema.count), axis=1)
         return getattr(self.model, method)(rows)
 
     def _replace_the_model(self) -> bool:
