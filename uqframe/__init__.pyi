@@ -1,5 +1,6 @@
 from ._math.probability import shannon_entropy as shannon_entropy
 from ._plugins.catalog import Entry as Entry
+from ._refit import EncodedLabels as EncodedLabels
 from .agents import BayesianAgent as BayesianAgent
 from .agents import LeviAgent as LeviAgent
 from .agents import NormalAgent as NormalAgent
@@ -37,6 +38,7 @@ from .member_table import MemberTable as MemberTable
 from .members import Members as Members
 from .members import NumericMembers as NumericMembers
 from .novelty import NoveltyDetector as NoveltyDetector
+from .opinion import SecondOpinion as SecondOpinion
 from .quantifier import Quantifier as Quantifier
 from .registry import Registry as Registry
 

@@ -14,7 +14,7 @@ from uqframe.storage import Versioned
 from uqframe.tables import take_rows, try_as_pandas
 
 
-class EncodedLabels(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class EncodedLabels(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """A classifier that takes only the labels 0, 1, 2 and so on, as XGBoost does, given any.
 
     Whatever in uqframe fits a model puts this around it where it is needed.

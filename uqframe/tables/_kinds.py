@@ -14,7 +14,7 @@ Kind: TypeAlias = Literal["number", "text", "category", "verbatim", "other"]
 Gap: TypeAlias = Literal["nan", "none", "na"]
 
 NUMBERS = frozenset({"integer", "floating", "mixed-integer-float", "decimal", "boolean"})
-_PYTHONS_WORDS = r"could not convert string to float: ['\"](.*)['\"]$"
+_PYTHONS_WORDS = r"could not convert string to float: ['\"](.*?)['\"](\)|$)"
 ENCODE_IT = "Encode it as in training, or pass the whole Pipeline as the model."
 
 
@@ -64,7 +64,7 @@ def naming_the_column(X: Any) -> Iterator[None]:
         yield
     except ValueError as error:
         frame = to_pandas(X)
-        if is_frame(frame) and (word := re.match(_PYTHONS_WORDS, str(error))):
+        if is_frame(frame) and (word := re.search(_PYTHONS_WORDS, str(error))):
             for name, column in frame.items():
                 if column.dtype.kind in "OSU" and word[1] in column.astype(str).tolist():
                     raise _not_a_number(repr(name), word[1]) from error
