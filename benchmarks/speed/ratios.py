@@ -5,7 +5,8 @@ import time
 from functools import partial
 
 import numpy as np
-from lightgbm import LGBMClassifier
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from xgboost import XGBClassifier
 
 import uqframe as uq
@@ -54,6 +55,30 @@ def hard():
     against_prediction("LightGBM, 2 classes", lightgbm, X, "bayes", 0.7)
     xgboost = XGBClassifier(n_jobs=1).fit(X_train, y_train)
     against_prediction("XGBoost, 2 classes", xgboost, X, "bayes", 2)
+
+
+def opinions():
+    heading("Second opinions and regressors, over the model's own prediction")
+    X_train, y_train, X = hard_problem(2)
+    X, target = X[:40_000], X_train[:, 0] * y_train + X_train[:, 1]
+    trees = {"min_samples_leaf": 5, "random_state": 0}
+    for what, model, y, measures in [
+        ("default forest", RandomForestClassifier(random_state=0), y_train, None),
+        ("LightGBM", LGBMClassifier(n_jobs=1, verbose=-1), y_train, None),
+        ("regression forest, leaves of 5", RandomForestRegressor(**trees), target, "bayes"),
+        ("LightGBM regressor", LGBMRegressor(n_jobs=1, verbose=-1), target, "epistemic_variance"),
+    ]:
+        opinion = uq.SecondOpinion(model).fit(X_train, y)
+        model = opinion.estimator_
+        calls = {"second opinion": partial(uq.quantify, opinion, X)}
+        if measures:
+            calls[measures] = partial(uq.quantify, model, X, measures)
+        predict = partial(getattr(model, "predict_proba", model.predict), X)
+        own, *ours = best_seconds(predict, *calls.values(), repeats=3)
+        for name, seconds in zip(calls, ours, strict=True):
+            report(
+                f"{what}: {name}", seconds / own, detail=f"{seconds / len(X) * 1e6:.1f} µs a row"
+            )
 
 
 def scaling():

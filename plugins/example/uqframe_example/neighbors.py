@@ -33,3 +33,6 @@ class Neighbors(uq.Ensemble):
         votes = self.model._y[self.model.kneighbors(X, return_distance=False)]  # noqa: SLF001
         proba = np.eye(len(self.classes))[votes]
         return uq.Members(proba, prediction=self.model.predict(X), classes=self.classes)
+
+    def own_output(self, X: Any) -> Any:
+        return self.model.predict_proba(X)
