@@ -113,6 +113,7 @@ if __name__ == "__main__":
     parts = {
         "ratios": ratios,
         "hard": hard,
+        "opinions": opinions,
         "scaling": scaling,
         "slsqp": peers.slsqp,
         "probly": peers.probly,
