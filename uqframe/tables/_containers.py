@@ -13,6 +13,8 @@ Result = TypeVar("Result")
 
 def as_rows(X: Any) -> Any:
     """`X` in a form that can be counted and sliced, in its own container where it has one."""
+    if is_frame(X):
+        return X
     if is_dask(X):
         raise TypeError(
             "Only `quantify` takes a Dask collection. Call compute() on it first, or apply this "
@@ -42,7 +44,7 @@ def as_rows(X: Any) -> Any:
 
 def is_frame(X: Any) -> bool:
     """Whether `X` is a pandas frame, as a frame of any library is after `to_pandas`."""
-    return _is_of(X, "pandas", "DataFrame")
+    return isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ()))
 
 
 def is_series(X: Any) -> bool:

@@ -91,6 +91,8 @@ class Schema(Versioned):
     def rows(self, X: Any) -> Any:
         """`as_rows`, with a frame made of a list of dicts, one dict, or a Series that is a row."""
         X = containers.as_rows(X)
+        if len(getattr(X, "shape", ())) == 2:
+            return X
         if containers.is_records(X):
             frame = containers.records_frame(X)
         elif containers.is_series(X) and self._is_a_row(X):

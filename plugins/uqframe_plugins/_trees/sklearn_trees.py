@@ -103,11 +103,14 @@ def _as_float32(X: Any, schema: Schema) -> Array:
     for at in coded:
         if "none" in schema.gaps.get(at, ()):  # to the encoder, None is one more category
             coded[at][[value is None for value in X.iloc[:, at]]] = len(schema.categories[at])
-    for at, dtype in enumerate(X.dtypes.tolist() if is_frame(X) else ()):
-        if at not in coded and getattr(dtype, "categories", None) is not None:
-            # Elsewhere, scikit-learn reads a category of numbers by its values.
-            coded[at] = as_numbers(X.iloc[:, [at]].astype(object), np.float32)[:, 0]
-    return as_numbers(X, np.float32, coded)
+    try:
+        return as_numbers(X, np.float32, coded)
+    except ValueError:
+        if not is_frame(X):
+            raise
+    # Elsewhere, scikit-learn reads a category of numbers by its values.
+    categorical = X.select_dtypes("category").columns
+    return as_numbers(X.astype(dict.fromkeys(categorical, object)), np.float32, coded)
 
 
 def _refuse_infinity(found_in: Array, schema: Schema) -> None:
