@@ -63,7 +63,7 @@ def test_decisions_follow_the_model_and_the_threshold(blobs, forest):
     decisions = gate.fit(X[:1000], blobs[3][:1000]).decide(X)
     assert list(decisions) == ["prediction", "uncertainty", "review", "reason"]
     assert decisions.index.equals(X.index)
-    assert "1,000 rows" in decisions.attrs["notes"][0]
+    assert "1,000 rows" in decisions.attrs["notes"][-1]
     expected = uq.quantify(forest, X)
     np.testing.assert_array_equal(decisions["prediction"], forest.predict(blobs[2]))
     np.testing.assert_array_equal(gate.predict(X), decisions["prediction"])
@@ -303,7 +303,6 @@ def test_bad_rows_are_explained_and_leave_the_last_fit_whole(blobs, forest):
         (fresh, (X, ["z", *y[1:]]), "'z' has only one row"),
         (fresh, (X, [None, *y[1:]]), "no value in 1 of its rows"),
         (frozen, (X,), "requires y"),
-        (frozen, (X[y != "b"], y[y != "b"]), r"\['b'\] are missing from the rows"),
         (frozen, (X, np.char.upper(y)), "not among the model's classes"),
         (frozen, (X[:, :2], y), "2 columns"),
     ]:

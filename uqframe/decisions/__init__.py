@@ -1,12 +1,24 @@
-"""From numbers to decisions: review gates, class sets and strange rows."""
+"""From numbers to decisions: review gates and class sets."""
 
+from uqframe.decisions._credal_plot import plot_credal_set
 from uqframe.decisions._gate import SelectiveClassifier
-from uqframe.decisions._plot import plot_credal_set
+from uqframe.decisions._monitor import BatchCheck
 from uqframe.decisions._scoring import rejection_scorer, score_sets
+from uqframe.decisions._tradeoff import Tradeoff
 
 __all__ = [
+    "BatchCheck",
     "SelectiveClassifier",
+    "Tradeoff",
     "plot_credal_set",
     "rejection_scorer",
     "score_sets",
 ]
+
+STORED = {
+    "ColumnProfile": "_profile:ColumnProfile",
+    "Costs": "_costs:Costs",
+    "Judge": "_judge:Judge",
+    "TradeoffRecord": "_tradeoff:TradeoffRecord",
+    "Usual": "_monitor:Usual",
+}

@@ -1,37 +1,43 @@
 """The gate, which decides the rows that a model is sure of and sends the rest to a person."""
 
-import copy
-from collections.abc import Callable, Mapping
-from typing import Any, Self
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.utils import check_random_state, get_tags
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from uqframe._engine.notes import for_any_batch
 from uqframe._math.arrays import Array
 from uqframe._plugins.choosing import Adapters, Agents
-from uqframe.decisions import _goals, _report, _training
-from uqframe.decisions._limits import above
-from uqframe.errors import UnsupportedModelError, warn
+from uqframe._refit import thawed
+from uqframe.decisions import _decisions, _goals, _report, _training
+from uqframe.decisions._costs import CostTable
+from uqframe.decisions._explaining import explained
+from uqframe.decisions._fitting import Fitting
+from uqframe.decisions._held_out import HeldOut
+from uqframe.decisions._judge import Judge
+from uqframe.decisions._monitor import BatchCheck, Usual
+from uqframe.decisions._options import Options
+from uqframe.decisions._profile import profile
+from uqframe.decisions._tradeoff import Tradeoff, TradeoffRecord
+from uqframe.errors import warn
 from uqframe.interfaces import Measure
-from uqframe.members import Members
-from uqframe.novelty._detector import NoveltyDetector, detector_for_level
-from uqframe.quantifier import Quantifier
-from uqframe.registry import Registry, or_default
+from uqframe.registry import Registry
 from uqframe.storage import Versioned
-from uqframe.tables import Schema, as_rows, count_rows, index_of, take_rows, to_pandas
+from uqframe.tables import Schema, as_rows, count_rows, index_of, to_pandas
 from uqframe.tables._containers import labels_of
-from uqframe.tables._fitting import learn_rows
-from uqframe.tables._hashing import hash_rows
 
-_FEWEST_ROWS = 10
+_TOO_OLD = "This gate was stored by an earlier release of uqframe, which kept no"
 
 
 class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """A classifier that sends the rows it is least sure of to review.
+
+    Give it one goal: `review_rate`, `max_error` or `review_cost`.
 
     Parameters
     ----------
@@ -39,18 +45,30 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
         A clone is fitted on some rows, and the threshold is set on the others. A
         ``FrozenEstimator`` or a native Booster is used as it is, and all rows set the threshold.
     measure : str or Measure
-        What ranks the rows. Ties go by the model's confidence, then by a hash of the row.
+        What ranks the rows. "auto" is the expected cost under `costs` or a tuned threshold, else
+        "error_probability" for a `SecondOpinion`, else "least_confidence". Ties go by the model's
+        confidence, then by a hash of the row.
     review_rate : float, optional
-        The share of rows to send to review. Give either this or `max_error`.
+        The share of rows to send to review, strange ones included.
     max_error : float or mapping, optional
         The error allowed among automatic decisions, or that for each predicted class, where 1
         means no limit. If no threshold qualifies, all those rows go to review, with a warning.
+    review_cost : float, optional
+        Review a row if deciding it is expected to cost more than this. No rows are held out.
+    costs : mapping, optional
+        From (true label, decided label) to a cost. An unlisted mistake costs 1. Without it, a
+        model that predicts its second class from a tuned probability t implies 1 - t for missing
+        that class, and t for missing the other.
     confidence : float
-        The probability with which `max_error` holds, for all classes at once.
+        The probability with which `max_error` holds, for all classes at once, and that of the
+        intervals in `tradeoff`.
     novelty : float, optional
         Also review rows whose `NoveltyDetector` p-value is at most this, such as 0.01.
     holdout : float
         The share of rows that is kept from the estimator, to set the threshold.
+    cv : int, splitter or list of (training, held-out) positions, optional
+        Set the threshold out of fold instead, and fit the estimator on all the rows. The
+        guarantee of `max_error` is then approximate. A frozen model needs neither.
     agent, adapter, n_jobs, registry
         As for `compose`.
     random_state : int, RandomState or None
@@ -62,22 +80,28 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
     classes_ : array
     threshold_ : float, or a dict by predicted class if `max_error` is a mapping
         Rows of greater uncertainty go to review.
+    notes_ : list of str
+        What the threshold rests on. They are among the notes of every result.
     quantifier_ : Quantifier
     detector_ : NoveltyDetector or None
     """
 
     format_version = 2
+    __metadata_request__fit: ClassVar = {"sample_weight": None}
 
     def __init__(
         self,
         estimator: Any,
         *,
-        measure: str | Measure = "least_confidence",
+        measure: str | Measure = "auto",
         review_rate: float | None = None,
         max_error: float | Mapping[Any, float] | None = None,
+        review_cost: float | None = None,
+        costs: CostTable | None = None,
         confidence: float = 0.95,
         novelty: float | None = None,
         holdout: float = 0.25,
+        cv: Any = None,
         agent: Agents = None,
         adapter: Adapters = None,
         n_jobs: int | None = None,
@@ -88,115 +112,94 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
         self.measure = measure
         self.review_rate = review_rate
         self.max_error = max_error
+        self.review_cost = review_cost
+        self.costs = costs
         self.confidence = confidence
         self.novelty = novelty
         self.holdout = holdout
+        self.cv = cv
         self.agent = agent
         self.adapter = adapter
         self.n_jobs = n_jobs
         self.registry = registry
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, *, reference: Any = None) -> Self:
+    # With `sample_weight` in its signature, scikit-learn would take a weight for repeats of a row.
+    def fit(
+        self, X: Any, y: Any = None, *, reference: Any = None, groups: Any = None, **fit_params: Any
+    ) -> Self:
         """Fit the estimator, unless it is frozen, and set the threshold on rows it has not seen.
 
         Parameters
         ----------
-        X : frame, array or sparse matrix
+        X : rows, in any container that `quantify` takes but Dask's
         y : labels, optional
-            A frozen model with a `review_rate` needs none.
+            A frozen model needs none, except for `max_error`.
         reference : rows, optional
             What `novelty` compares with; by default the rows that the estimator is fitted on. For
             a frozen model, give its training rows, or half of `X` is set aside to stand for them.
+        groups : array of shape (rows,), optional
+            Rows of one group, like copies of one row, are only ever held out together.
+        sample_weight : array of shape (rows,), optional
+            For the estimator, or a Pipeline's last step. Rates and errors still count rows, of
+            any weight but 0.
+        **fit_params
+            For the estimator's `fit`, such as an ``eval_set``. Those with a value for each row
+            are cut down to the rows of each fit.
         """
-        X = as_rows(X)
-        labels = self._check_fit(X, y, reference)
-        random = check_random_state(self.random_state)
-        seed = int(random.randint(2**31 - 1))
-
-        held = np.ones(count_rows(X), bool)
-        if labels is not None and _training.needs_fitting(self.estimator):
-            held = _training.hold_out(labels, self.holdout, random)
-        elif self.novelty is not None and reference is None:
-            held = _training.hold_out(
-                np.zeros(len(held)) if labels is None else labels, 0.5, random
-            )
-        training = None if held.all() else take_rows(X, np.flatnonzero(~held))
-        model = _training.fitted(
-            self.estimator, training, None if labels is None else labels[~held]
-        )
-        quantifier = or_default(self.registry).compose(
-            model, [self.measure], agent=self.agent, adapter=self.adapter, n_jobs=self.n_jobs
-        )
-        if quantifier.classes is None:
-            raise UnsupportedModelError(
-                "A gate decides between classes, and this model is a regressor. Rank its rows by "
-                "the total variance of a SecondOpinion, or use its predict_interval."
-            )
-        schema, X = learn_rows(X, quantifier.ensemble.schema)
-        detector = None
-        if self.novelty is not None:
-            ordinary = training if reference is None else reference
-            detector = detector_for_level(quantifier.ensemble, ordinary, self.novelty, seed)
-
-        rows = random.permutation(np.flatnonzero(held))
-        truth = None if labels is None else _every_class(labels[rows], quantifier.classes)
-        trial = self._try(quantifier, detector, take_rows(X, rows), truth, seed, schema)
-        if self.max_error is None:
-            outcome = _goals.meet_rate(trial, float(self.review_rate or 0))
-        else:
-            outcome = _goals.meet_error(trial, self.max_error, self.confidence)
+        options = Options(**{field.name: getattr(self, field.name) for field in fields(Options)})
+        data = _training.Training.checked(X, y, groups, fit_params)
+        fitted = Fitting(options, data, reference).run()
+        judge, held = fitted.judge, fitted.held
+        outcome = _goals.meet(options, judge, held)
         for message in outcome.warnings:
             warn(message)
+        review = np.empty(0, bool) if held is None else held.reviewed(outcome.limits)
+        usual = Usual(profile(fitted.rows, judge.unhashed), int(review.sum()), len(review))
+        record = counts = None
+        if held is not None and held.truth is not None:
+            record = TradeoffRecord.of(held, review, judge.costs, self.review_cost, self.confidence)
+            counts = _report.tally(held.truth, held.decided, review, len(held.classes))
 
         # Only now is anything stored, so a fit that fails leaves the last one whole.
-        validate_data(self, to_pandas(X), skip_check_array=True)
-        self._schema = schema
-        self.estimator_, self.quantifier_, self.detector_ = model, quantifier, detector
-        self.classes_ = quantifier.classes
+        validate_data(self, to_pandas(fitted.rows), skip_check_array=True)
+        self.estimator_, self.classes_ = fitted.model, judge.quantifier.classes
+        self.quantifier_, self.detector_ = judge.quantifier, judge.detector
         thresholds = outcome.limits[:, 0].tolist()
-        by_class = dict(zip(trial.classes, thresholds, strict=True))
+        by_class = dict(zip(self.classes_.tolist(), thresholds, strict=True))
         self.threshold_ = by_class if isinstance(self.max_error, Mapping) else thresholds[0]
-        self._limits, self._seed, self._level = outcome.limits, seed, self.novelty
-        self._notes = outcome.notes + outcome.warnings
-        review = trial.strange | above(trial.keys, outcome.limits[trial.predicted])
-        self._counts = None if truth is None else self._tally(truth, trial.predicted, review)
+        self.notes_ = fitted.notes + outcome.notes + outcome.warnings
+        self._schema, self._judge, self._limits = fitted.schema, judge, outcome.limits
+        self._review_cost = self.review_cost
+        self._usual: Usual | None = usual
+        self._tradeoff, self._counts = record, counts
         return self
 
-    def decide(self, X: Any) -> pd.DataFrame:
+    def decide(self, X: Any, *, explain: bool = False) -> pd.DataFrame:
         """Each row's `prediction` and `uncertainty`, whether to `review` it, and the `reason`.
 
-        The reason is empty for an automatic decision. The frame has the index of `X`, and
+        With `costs` or `review_cost`, also the cheapest `decision` and its `expected_cost`. The
+        reason is empty for an automatic decision. A row with a category that the model refuses
+        goes to review, with a missing prediction. The frame has the index of `X`, and
         ``attrs["notes"]``. A row's result does not depend on the rows that come with it.
+
+        Parameters
+        ----------
+        X : rows
+        explain : bool
+            Add ``probability_<class>`` for each class, and the `total`, `aleatoric` and
+            `epistemic` uncertainty in bits. A reason then calls its case unfamiliar, if the row
+            is strange or over half of the total is epistemic (15% for a `SecondOpinion`), and
+            otherwise ambiguous.
         """
-        X = self._checked_rows(X)
-        scores = self._scores(X)
-        uncertainty = scores.iloc[:, 1].to_numpy()
-        limits = self._limits[self._predicted(scores)]
-        review = uncertainty > limits[:, 0]
-        if len(tied := np.flatnonzero(uncertainty == limits[:, 0])):
-            keys = _keys(
-                self.quantifier_, take_rows(X, tied), uncertainty[tied], self._seed, self._schema
-            )
-            review[tied] = above(keys, limits[tied])
-
-        reasons = np.full(len(review), "", object)
-        doubtful = zip(uncertainty[review].tolist(), limits[review, 0].tolist(), strict=True)
-        reasons[review] = [_too_uncertain(value, limit) for value, limit in doubtful]
-        notes = for_any_batch(scores.attrs["notes"]) + self._notes
-        if self.detector_ is not None:
-            novelty = self.detector_.assess(X)
-            strange = novelty["p_value"].to_numpy() <= self._level
-            reasons[strange & review] += "; "
-            reasons[strange] += "strange row: " + novelty["reason"].to_numpy(object)[strange]
-            review |= strange
-            notes += novelty.attrs["notes"]
-
-        columns = {"uncertainty": uncertainty, "review": review, "reason": reasons}
-        decisions = pd.DataFrame(columns, index_of(X)).astype({"reason": str})
-        decisions.insert(0, "prediction", scores["prediction"].to_numpy())
-        decisions.attrs["notes"] = notes
-        return decisions
+        X, judge = self._ready(X)
+        reading = judge.read(X, with_proba=explain)
+        columns = _decisions.columns(judge, X, reading, self._limits, self._review_cost)
+        notes = for_any_batch(reading.notes) + self.notes_
+        if explain:
+            columns, more = explained(judge, X, reading, columns, self.agent, self.registry)
+            notes += more
+        return _decisions.frame(columns, index_of(X), notes)
 
     def report(self, X: Any = None, y: Any = None) -> pd.DataFrame:
         """What review does to each class, on labelled rows: by default the held-out ones.
@@ -207,139 +210,106 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
             A line for each class, then one for "all". Of a class's `rows`, `coverage` is the share
             decided automatically; `recall` is the share predicted rightly, and `recall_kept` that
             among the automatic ones. `error_kept` is the error among automatic predictions *of*
-            the class, which is what `max_error` limits.
+            the class, which is what `max_error` limits. With costs, the `decision` is judged.
         """
         check_is_fitted(self)
-        counts, notes = self._counts, ["These are the rows that set the threshold.", *self._notes]
-        if X is not None and y is not None:
-            decisions = self.decide(X)
-            labels = _training.checked_labels(y, len(decisions))
-            truth = _training.class_positions(labels, self.classes_)
-            counts = self._tally(truth, self._predicted(decisions), decisions["review"].to_numpy())
-            notes = decisions.attrs["notes"]
-        elif X is not None or y is not None or counts is None:
-            raise ValueError("This report needs rows and their labels: call report(X, y).")
+        counts, notes = self._counts, ["These are the rows that set the threshold.", *self.notes_]
+        if X is not None or y is not None or counts is None:
+            held = self._tried("report", X, y)
+            review, notes = held.reviewed(self._limits), [*held.notes, *self.notes_]
+            counts = _report.tally(np.asarray(held.truth), held.decided, review, len(held.classes))
         table = _report.by_class(counts, self.classes_)
         table.attrs["notes"] = notes
         return table
 
+    def tradeoff(self, X: Any = None, y: Any = None) -> Tradeoff:
+        """The error and the cost at each review rate, on labelled rows: by default the held-out.
+
+        The result is a frame, with intervals at the gate's `confidence`. Its ``plot()`` draws it.
+        """
+        check_is_fitted(self)
+        record = self._tradeoff
+        if X is None and y is None and self._usual is None:
+            raise ValueError(f"{_TOO_OLD} held-out rows. Call tradeoff(X, y), or fit it again.")
+        if X is not None or y is not None or record is None:
+            held = self._tried("tradeoff", X, y)
+            review = held.reviewed(self._limits)
+            record = TradeoffRecord.of(
+                held, review, self._judge.costs, self._review_cost, self.confidence
+            )
+        return record.table()
+
+    def monitor(self, X: Any) -> BatchCheck:
+        """Check a batch, which needs no labels, against the rows that the gate was fitted on.
+
+        It names the columns that have shifted, stuck or emptied, and holds the review rate against
+        the usual one. A random sample serves for a batch that is too large for memory.
+        """
+        X, judge = self._ready(X)
+        if self._usual is None:
+            raise ValueError(
+                f"{_TOO_OLD} summary of its rows to compare a batch with. Fit it again; "
+                "FrozenEstimator(gate.estimator_) keeps the model as it is."
+            )
+        return self._usual.check(judge, X, self._limits)
+
     def predict(self, X: Any) -> Array:
         """The model's own label for every row, also for those that `decide` sends to review."""
-        X = self._checked_rows(X)
-        return _read(self.quantifier_, X, lambda members: members.prediction)
+        X, judge = self._ready(X)
+        return judge.of_members(X, lambda members: members.prediction)
 
     def predict_proba(self, X: Any) -> Array:
         """The model's own probabilities."""
-        X = self._checked_rows(X)
-        return _read(self.quantifier_, X, lambda members: members.point)
+        X, judge = self._ready(X)
+        return judge.of_members(X, lambda members: members.point)
+
+    @property
+    def _notes(self) -> list[str]:
+        return self.notes_
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        if isinstance(model := _training.thawed(self.estimator), BaseEstimator):
+        if isinstance(model := thawed(self.estimator), BaseEstimator):
             inner = get_tags(model).input_tags
             tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
         return tags
 
-    def _check_fit(self, X: Any, y: Any, reference: Any) -> Array | None:
-        """Refuse what is wrong before any slow work starts, and return the labels."""
-        _goals.check_goal(self.review_rate, self.max_error, self.confidence, self.novelty)
-        _goals.check_share("holdout", self.holdout)
-        if not isinstance(self.measure, Measure):
-            or_default(self.registry).measure(self.measure)
-        if reference is not None and self.novelty is None:
-            raise ValueError("reference= serves only to find strange rows. Set novelty=0.01, say.")
-        if y is None and (self.max_error is not None or _training.needs_fitting(self.estimator)):
-            raise ValueError(
-                "This gate requires y to be passed, but the target y is None. Only a "
-                "FrozenEstimator or a native Booster with a review_rate needs no labels."
-            )
-        rows = count_rows(X)
-        labels = None if y is None else _training.checked_labels(y, rows)
-        if rows < _FEWEST_ROWS:
-            raise ValueError(
-                f"Too few rows to set a threshold: got n_samples={rows}, and it takes at least "
-                f"{_FEWEST_ROWS}. Hundreds are better."
-            )
-        return labels
-
-    def _try(
-        self,
-        quantifier: Quantifier,
-        detector: NoveltyDetector | None,
-        X: Any,
-        truth: Array | None,
-        seed: int,
-        schema: Schema | None,
-    ) -> _goals.HeldOut:
-        scores = quantifier.quantify(X)
-        predicted = _training.class_positions(scores["prediction"].to_numpy(), quantifier.classes)
-        none = np.zeros(len(scores), bool)
-        return _goals.HeldOut(
-            classes=quantifier.classes.tolist(),
-            keys=_keys(quantifier, X, scores.iloc[:, 1].to_numpy(), seed, schema),
-            predicted=predicted,
-            wrong=none if truth is None else truth != predicted,
-            strange=detector.assess(X)["p_value"].to_numpy() <= self.novelty if detector else none,
-        )
-
-    def _checked_rows(self, X: Any) -> Any:
+    def _ready(self, X: Any) -> tuple[Any, Judge]:
+        """The fitted columns of `X`, and who judges them."""
         check_is_fitted(self)
+        judge = self._judge.on_threads(self.n_jobs)
         if self._schema is None:
-            return as_rows(X)
+            return as_rows(X), judge
         X = self._schema.rows(X)
         if len(getattr(X, "shape", ())) == 2 and not (self._schema.names and labels_of(X)):
             validate_data(self, to_pandas(X), skip_check_array=True, reset=False)  # its own words
-        return self._schema.match(X)
+        return self._schema.match(X), judge
 
-    def _scores(self, X: Any) -> pd.DataFrame:
-        quantifier = self.quantifier_
-        if quantifier.n_jobs != self.n_jobs:
-            quantifier = copy.copy(quantifier)
-            quantifier.n_jobs = self.n_jobs
-        # Members that agree are worth a warning in `fit`, but not on every small batch.
-        return quantifier.quantify(X, warn=False)
+    def _tried(self, method: str, X: Any, y: Any) -> HeldOut:
+        if X is None or y is None:
+            has_none = self._usual is not None and not self._usual.rows
+            raise ValueError(
+                f"This {method} needs rows and their labels: call {method}(X, y) with rows that "
+                f"the model has not seen{', or fit the gate with cv=5' * has_none}."
+            )
+        X, judge = self._ready(X)
+        return HeldOut.of(judge, X, _training.checked_labels(y, count_rows(X)))
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        if version == 1 and "quantifier_" in state:
-            count, names = state.get("n_features_in_"), tuple(state.get("feature_names_in_", ()))
-            state["_schema"] = Schema(count, names or None) if count else None
-        return state
-
-    def _predicted(self, frame: pd.DataFrame) -> Array:
-        return _training.class_positions(frame["prediction"].to_numpy(), self.classes_)
-
-    def _tally(self, truth: Array, predicted: Array, review: Array) -> Array:
-        return _report.tally(truth, predicted, review, len(self.classes_))
-
-
-def _read(quantifier: Quantifier, X: Any, part: Callable[[Members], Array]) -> Array:
-    blocks = list(quantifier.map(part, X))
-    return np.concatenate(blocks or [part(quantifier.members(X))])
-
-
-def _keys(
-    quantifier: Quantifier, X: Any, uncertainty: Array, seed: int, schema: Schema | None
-) -> Array:
-    doubt = _read(quantifier, X, lambda members: 1 - members.point.max(axis=1))
-    return np.column_stack(
-        [uncertainty, doubt, hash_rows(X, seed, schema.unused if schema else ())]
-    )
-
-
-def _every_class(labels: Array, classes: Array) -> Array:
-    truth = _training.class_positions(labels, classes)
-    if missing := np.delete(classes, truth).tolist():
-        raise ValueError(
-            f"The classes {missing[:10]} are missing from the rows that set the threshold, so "
-            "nothing shows what review does to them. Give rows of every class."
-        )
-    return truth
-
-
-def _too_uncertain(value: float, limit: float) -> str:
-    if limit == -np.inf:
-        return "no threshold meets the goal, so every such prediction goes to review"
-    shown, most = f"{value:.3g}", f"{limit:.3g}"
-    if shown == most:
-        return f"too uncertain: {shown} is right at the limit"
-    return f"too uncertain: {shown} is above the limit of {most}"
+        if version >= 2:
+            return state
+        state |= {"review_cost": None, "costs": None, "cv": None}
+        if "quantifier_" not in state:
+            return state
+        quantifier, seed, level = state["quantifier_"], state.pop("_seed"), state.pop("_level")
+        count, names = state.get("n_features_in_"), tuple(state.get("feature_names_in_", ()))
+        schema, own = Schema(count, names or None) if count else None, quantifier.ensemble.schema
+        if schema and isinstance(own, Schema) and (own.count, own.names) == (count, schema.names):
+            schema = replace(own, categories={})
+        notes = state.pop("_notes")
+        return state | {
+            "notes_": notes,
+            "_schema": schema,
+            "_judge": Judge(quantifier, seed, detector=state["detector_"], level=level),
+            **dict.fromkeys(["_review_cost", "_usual", "_tradeoff"]),
+        }

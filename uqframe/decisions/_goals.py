@@ -1,26 +1,18 @@
-"""What a gate aims at: a share of rows for review, or a limit on the error of the rest."""
+"""What a gate aims at: the least cost, a share of rows for review, or a limit on the error."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from numbers import Real
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from uqframe._math.arrays import Array
+from uqframe.decisions._costs import Costs
+from uqframe.decisions._held_out import HeldOut
+from uqframe.decisions._judge import Judge
 from uqframe.decisions._limits import above, fewest_rows, limit_for_count, limit_for_error
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """What the model made of the rows that set the threshold, in random order."""
-
-    classes: list[Any]
-    keys: Array  # (rows, 3)
-    predicted: Array  # positions in `classes`
-    wrong: Array
-    strange: Array
+from uqframe.decisions._options import Options
 
 
 @dataclass(frozen=True)
@@ -30,42 +22,41 @@ class Thresholds:
     warnings: list[str]
 
 
-def check_share(name: str, value: object, *, zero: bool = False, one: bool = False) -> None:
-    """Require a number between 0 and 1, and say which of the two ends is allowed."""
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number between 0 and 1; got {value!r}.")
-    share = float(value)
-    if not (0 < share < 1 or (zero and share == 0) or (one and share == 1)):
-        raise ValueError(
-            f"{name} must be {'at least' if zero else 'above'} 0 and "
-            f"{'at most' if one else 'below'} 1 (write 5% as 0.05); got {value!r}."
-        )
-
-
-def check_goal(review_rate: Any, max_error: Any, confidence: Any, novelty: Any) -> None:
-    if (review_rate is None) == (max_error is None):
-        raise ValueError(
-            "Give exactly one of review_rate (the share of rows to send to review) and max_error "
-            f"(the error allowed among the rest); got {'neither' if max_error is None else 'both'}."
-        )
-    check_share("confidence", confidence)
-    if review_rate is not None:
-        check_share("review_rate", review_rate, zero=True, one=True)
-    elif isinstance(max_error, Mapping):
-        for label, target in max_error.items():
-            check_share(f"max_error[{label!r}]", target, one=True)
+def meet(options: Options, judge: Judge, held: HeldOut | None) -> Thresholds:
+    if options.review_cost is not None and judge.costs is not None:
+        return _meet_cost(judge.costs, options.review_cost)
+    assert held is not None
+    if options.max_error is None:
+        found = _meet_rate(held, float(options.review_rate or 0))
     else:
-        check_share("max_error", max_error)
-    if novelty is not None:
-        check_share("novelty, the p-value at which a row counts as strange,", novelty)
-        if review_rate is not None and novelty > review_rate:
-            raise ValueError(
-                f"novelty={novelty} alone sends that share of ordinary rows to review, which is "
-                f"more than review_rate={review_rate}. Lower the first or raise the second."
-            )
+        found = _meet_error(held, options.max_error, options.confidence)
+    return replace(found, warnings=_absent_classes(held) + found.warnings)
 
 
-def meet_rate(trial: HeldOut, rate: float) -> Thresholds:
+def _absent_classes(held: HeldOut) -> list[str]:
+    if held.truth is None:
+        return []
+    absent = np.setdiff1d(range(len(held.classes)), held.truth)
+    message = (
+        f"The classes {[held.classes[at] for at in absent[:10]]} are missing from the rows that "
+        "set the threshold, so nothing shows what review does to them."
+    )
+    return [message] if len(absent) else []
+
+
+def _meet_cost(costs: Costs, review_cost: float) -> Thresholds:
+    """A review is worth its cost where deciding is expected to cost more. That takes no rows."""
+    warnings = []
+    if review_cost >= (most := costs.most_expected()):
+        warnings.append(
+            f"No row is ever worth review_cost={review_cost:g}: a decision is expected to cost "
+            f"{most:.3g} at most. Give costs= in the same unit as review_cost."
+        )
+    limits = np.tile([float(review_cost), np.inf, np.inf], (len(costs.matrix), 1))
+    return Thresholds(limits, [], warnings)
+
+
+def _meet_rate(trial: HeldOut, rate: float) -> Thresholds:
     """Strange rows use up the share first, and the least certain of the others fill it."""
     rows = len(trial.keys)
     keys = trial.keys[~trial.strange]
@@ -93,7 +84,7 @@ def meet_rate(trial: HeldOut, rate: float) -> Thresholds:
     return Thresholds(np.tile(limit, (len(trial.classes), 1)), [note], warnings)
 
 
-def meet_error(
+def _meet_error(
     trial: HeldOut, max_error: float | Mapping[Any, float], confidence: float
 ) -> Thresholds:
     """Test each target on the rows that it covers, leaving out the strange ones."""
@@ -112,8 +103,9 @@ def meet_error(
                 + _why_not(trial.keys[rows, 0], trial.wrong[rows], target, risk)
             )
     note = (
-        f"max_error holds with {_percent(confidence)} confidence for new rows that are drawn like "
-        f"the {len(trial.keys):,} that set the threshold. It says nothing once the data shift."
+        f"max_error holds with {'about ' * trial.out_of_fold}{_percent(confidence)} confidence for "
+        f"new rows that are drawn like the {len(trial.keys):,} that set the threshold. It says "
+        "nothing once the data shift."
     )
     return Thresholds(limits, [note], warnings)
 

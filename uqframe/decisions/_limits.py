@@ -25,7 +25,7 @@ def above(keys: Array, limits: Array) -> Array:
 
 def limit_for_count(keys: Array, count: float) -> Array:
     """The limit that keeps as nearly `count` of these rows as identical rows allow."""
-    ranked = keys[_ranking(keys)]
+    ranked = keys[ranking(keys)]
     possible = _possible_counts(ranked)
     return _limit_after(ranked, int(possible[abs(possible - count).argmin()]))
 
@@ -36,7 +36,7 @@ def limit_for_error(keys: Array, wrong: Array, target: float, risk: float) -> Ar
     The chance that it is not, over draws of the rows, is at most `risk`. The rows must come in
     random order, since that settles the ranks of identical ones.
     """
-    order = _ranking(keys)
+    order = ranking(keys)
     ranked = keys[order]
     possible = _possible_counts(ranked)
     safe = _safe_counts(wrong[order], target, risk)
@@ -83,7 +83,8 @@ def _starts(rows: int, target: float, risk: float) -> list[int]:
     return []
 
 
-def _ranking(keys: Array) -> Array:
+def ranking(keys: Array) -> Array:
+    """The positions of the rows, from the most certain to the least."""
     return np.asarray(np.lexsort(keys.T[::-1]))
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from uqframe.decisions._gate import SelectiveClassifier
+from uqframe.decisions._training import checked_labels
 from uqframe.evaluation._curve import rejection_curve
 from uqframe.evaluation._labels import as_labels, check_comparable, distinct
 
@@ -16,7 +16,8 @@ from uqframe.evaluation._labels import as_labels, check_comparable, distinct
 def rejection_scorer(estimator: Any, X: Any, y: ArrayLike) -> float:
     """The area under a gate's rejection curve. Pass it as ``scoring=`` to a search.
 
-    It judges how the gate's measure ranks the rows, whatever the threshold.
+    It judges how the gate's measure ranks the rows, whatever the threshold. Rows that the model
+    refuses are left out.
 
     Parameters
     ----------
@@ -24,16 +25,25 @@ def rejection_scorer(estimator: Any, X: Any, y: ArrayLike) -> float:
     X, y : labelled rows that it has not seen
     """
     while isinstance(estimator, Pipeline):
-        X = estimator[:-1].transform(X) if len(estimator) > 1 else X
-        estimator = estimator[-1]
+        *steps, estimator = (step for _, step in estimator.steps)
+        for step in steps:
+            # Samplers act during fitting only, though imbalanced-learn's Pipeline has both methods.
+            is_sampler = hasattr(step, "fit_resample") and not isinstance(step, Pipeline)
+            if not (is_sampler or isinstance(step, str | None)):
+                X = step.transform(X)
     if not isinstance(estimator, SelectiveClassifier):
         raise TypeError(
             f"rejection_scorer scores a gate, not a {type(estimator).__name__}. Wrap the model: "
             "SelectiveClassifier(model, review_rate=0.1)."
         )
-    check_is_fitted(estimator)
-    scores = estimator.quantifier_.quantify(X, warn=False)
-    return rejection_curve(y, scores["prediction"], scores.iloc[:, 1]).area
+    decisions = estimator.decide(X)
+    labels, uncertainty = (
+        decisions.get("decision", decisions["prediction"]),
+        decisions["uncertainty"],
+    )
+    read = uncertainty.notna().to_numpy()
+    truth = checked_labels(y, len(read))
+    return rejection_curve(truth[read], labels[read].tolist(), uncertainty[read]).area
 
 
 def score_sets(y_true: ArrayLike, sets: pd.DataFrame) -> pd.Series:

@@ -1,42 +1,47 @@
-"""Getting a fitted model, and rows that it has not seen, from what a gate is given."""
+"""The labelled rows that a gate is fitted on."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from uqframe._math.arrays import Array
-from uqframe._refit import unfitted_copy
-from uqframe.evaluation._labels import as_labels, distinct
-from uqframe.tables import try_as_pandas
+from uqframe._refit import fitted_copy, params_for_rows
+from uqframe.evaluation._labels import as_labels, distinct, one_per_row
+from uqframe.tables import as_rows, count_rows, take_rows
 
 
-def needs_fitting(estimator: Any) -> bool:
-    """A frozen estimator does not, nor does a model with no `fit`, such as a native Booster."""
-    if isinstance(estimator, list | tuple):
-        return any(map(needs_fitting, estimator))
-    return hasattr(estimator, "fit") and not isinstance(estimator, FrozenEstimator)
+@dataclass(frozen=True)
+class Training:
+    """What `fit` was given, with an entry for each row in every array."""
 
+    X: Any
+    labels: Array | None
+    weights: Array | None
+    groups: Array | None
+    fit_params: dict[str, Any]
 
-def thawed(estimator: Any) -> Any:
-    return estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
+    @classmethod
+    def checked(cls, X: Any, y: Any, groups: Any, fit_params: dict[str, Any]) -> Self:
+        X, fit_params = as_rows(X), dict(fit_params)
+        rows = count_rows(X)
+        labels = None if y is None else checked_labels(y, rows)
+        weights = _checked_weights(fit_params.pop("sample_weight", None), rows)
+        return cls(X, labels, weights, _checked_entries(groups, "groups", rows), fit_params)
 
+    def __len__(self) -> int:
+        return count_rows(self.X)
 
-def fitted(estimator: Any, X: Any, y: Array | None) -> Any:
-    if isinstance(estimator, list | tuple):
-        return [fitted(one, X, y) for one in estimator]
-    if not needs_fitting(estimator):
-        return thawed(estimator)
-
-    def fit(rows: Any) -> Any:
-        model = unfitted_copy(estimator)
-        model.fit(rows, y)
-        return model
-
-    return try_as_pandas(fit, X)
+    def fitted(self, estimator: Any, rows: Array) -> Any:
+        """A copy of the estimator, fitted on the rows at these positions."""
+        y, weights, groups = (
+            None if values is None else values[rows]
+            for values in (self.labels, self.weights, self.groups)
+        )
+        params = params_for_rows(self.fit_params, rows, len(self))
+        return fitted_copy(estimator, take_rows(self.X, rows), y, weights, groups, **params)
 
 
 def checked_labels(y: Any, rows: int) -> Array:
@@ -47,32 +52,31 @@ def checked_labels(y: Any, rows: int) -> Array:
     return labels
 
 
+def _checked_entries(values: Any, name: str, rows: int) -> Array | None:
+    if values is None:
+        return None
+    entries = one_per_row(values, name)
+    if len(entries) != rows:
+        raise ValueError(f"X has {rows:,} rows but {name} has {len(entries):,}. They must match.")
+    return entries
+
+
+def _checked_weights(sample_weight: Any, rows: int) -> Array | None:
+    weights = _checked_entries(sample_weight, "sample_weight", rows)
+    if weights is None:
+        return None
+    weights = weights.astype(np.float64)
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise ValueError("sample_weight must be finite, not negative, and not all zero.")
+    return weights
+
+
 def class_positions(labels: Array, classes: Array) -> Array:
-    positions: Array = pd.Index(classes.tolist(), dtype=object).get_indexer(labels.astype(object))
+    position = {label: at for at, label in enumerate(classes.tolist())}
+    positions = np.array([position.get(label, -1) for label in labels.tolist()], np.intp)
     if (positions < 0).any():
         raise ValueError(
             f"These labels are not among the model's classes {classes.tolist()[:20]}: "
             f"{distinct(labels[positions < 0])[:5]}. Write the labels as they were in training."
         )
     return positions
-
-
-def hold_out(labels: Array, share: float, random: np.random.RandomState) -> Array:
-    """Choose rows at random, then move one row of any class that is missing from either side.
-
-    The test of the error assumes an independent sample, which a stratified one is not.
-    """
-    order = random.permutation(len(labels))
-    held = np.zeros(len(labels), bool)
-    held[order[: round(share * len(labels))]] = True
-    codes, classes = pd.factorize(labels[order])
-    for code, label in enumerate(classes.tolist()):
-        rows = order[codes == code]
-        if len(rows) == 1:
-            raise ValueError(
-                f"The class {label!r} has only one row, so it would be missing from either the "
-                "training rows or the held-out rows. Add rows of it, or drop it."
-            )
-        if held[rows].all() or not held[rows].any():
-            held[rows[0]] ^= True
-    return held

@@ -56,6 +56,11 @@ class Boxes(Versioned):
         starts = np.cumsum([0, *map(len, parents[: len(trees) - 1])])
         return cls(starts, *map(np.concatenate, zip(*trees, strict=True)))
 
+    @property
+    def sizes(self) -> Array:
+        """How many nodes each tree has."""
+        return np.diff(self.starts, append=len(self.box_of))
+
     def measure(self, rows: Encoded, nodes: Array) -> tuple[Array, Array]:
         """Each row's mean distance from its boxes, and the mean of each of the kernel's gaps."""
         from uqframe.novelty import _box_kernels

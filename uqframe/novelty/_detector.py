@@ -10,11 +10,14 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from uqframe._engine.blocks import MemberSource
+from uqframe._math.arrays import Array
 from uqframe._plugins.binding import Binder
 from uqframe._plugins.choosing import Adapters, resolve_all
-from uqframe.errors import UnsupportedModelError
+from uqframe.errors import UnsupportedModelError, warn
 from uqframe.interfaces import Ensemble, EnsembleAdapter
-from uqframe.novelty._gauge import Gauge
+from uqframe.novelty._copies import firsts, true_copies
+from uqframe.novelty._gauge import Gauge, source_of
 from uqframe.registry import Registry, catalog_of
 from uqframe.storage import Versioned
 from uqframe.tables import as_rows, count_rows, index_of, take_rows
@@ -41,7 +44,7 @@ class NoveltyDetector(Versioned):
 
     Parameters
     ----------
-    model : fitted classifier
+    model : fitted classifier or regressor
         For one that offers no leaves, a single box holds all the training rows.
     max_rows : int
         The most rows to sample for the boxes, and again for the p-values.
@@ -69,7 +72,7 @@ class NoveltyDetector(Versioned):
             if not isinstance(value, Integral) or value < least:
                 raise ValueError(f"{name} must be a whole number, {least} or more; got {value!r}.")
         # The model itself is not kept, so a forest's detector pickles as plain arrays.
-        self._ensemble = _bound(model, adapter, registry)
+        self._source = _bound(model, adapter, registry)
         self._max_rows, self._max_trees = int(max_rows), int(max_trees)
         self._seed = int(check_random_state(random_state).randint(2**31 - 1))
         self._gauge: Gauge | None = None
@@ -82,24 +85,35 @@ class NoveltyDetector(Versioned):
         trees, rows = len(self._gauge.trees), len(self._ordinary)
         return f"<NoveltyDetector on {trees} trees, with p-values from {rows:,} rows>"
 
+    @property
+    def least_p_value(self) -> float:
+        """The smallest p-value that `assess` can give."""
+        return 1 / (len(self._ordinary) + 1)
+
     def fit(self, X: Any, *, calibration: Any = None) -> Self:
         """Learn what ordinary rows look like.
 
         Parameters
         ----------
         X : frame, array or sparse matrix
-            The model's training rows, as the model takes them.
+            The model's training rows, as the model takes them. Copies of a row count once.
         calibration : rows, optional
             Ordinary rows that the model has not seen, for the p-values. By default a quarter of
             `X` is kept out of the boxes for that.
         """
-        schema, X = learn_rows(X, getattr(self._ensemble, "schema", None))
-        X = _enough(X, "X")
+        schema, X = learn_rows(X, None if self._source is None else self._source.ensemble.schema)
+        rows = count_rows(_enough(X, "X"))
+        # A copy in the boxes would vouch for a row that was kept out.
+        originals = firsts(true_copies(X, schema.unused if schema else ()))
+        if _FEWEST_ROWS <= len(originals) < rows:
+            X = take_rows(X, originals)
         random = np.random.RandomState(self._seed)
         order = random.permutation(count_rows(X))
-        kept_out = min(len(order) // _SPARE_EVERY, self._max_rows) if calibration is None else 0
+        kept_out = min(rows // _SPARE_EVERY, len(order) // 2, self._max_rows) * (
+            calibration is None
+        )
         spare, sample = order[:kept_out], order[kept_out : kept_out + self._max_rows]
-        gauge = Gauge.learn(self._ensemble, schema, X, sample, spare, self._max_trees, random)
+        gauge = Gauge.learn(self._source, schema, X, sample, spare, self._max_trees, random)
 
         notes = list(gauge.view.notes)
         if not len(gauge.trees):
@@ -126,33 +140,56 @@ class NoveltyDetector(Versioned):
         novelty, reasons = self._gauge.read(X, counted=False)
         at_least = len(self._ordinary) - np.searchsorted(self._ordinary, novelty)
         p_values = (at_least + 1) / (len(self._ordinary) + 1)
-        columns = {"novelty": novelty, "p_value": p_values, "reason": reasons}
-        frame = pd.DataFrame(columns, index_of(X)).astype({"reason": str})
+        reasons = pd.Series(reasons, dtype=str).array  # even where there are none
+        frame = pd.DataFrame(
+            {"novelty": novelty, "p_value": p_values, "reason": reasons}, index_of(X)
+        )
         frame.attrs["notes"] = list(self._notes)
         return frame
 
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        if version == 1:
+            state["_source"] = source_of(state.pop("_ensemble"))
+        return state
 
-def detector_for_level(ensemble: Ensemble, X: Any, level: float, seed: int) -> NoveltyDetector:
-    """A fitted detector whose p-values can be as small as `level`."""
+
+def detector_for_level(
+    ensemble: Ensemble, X: Any, level: float, seed: int, exacting: bool
+) -> NoveltyDetector:
+    """A fitted detector. If `exacting`, its p-values can be as small as `level`."""
     needed = math.ceil(1 / level) - 1
-    rows = count_rows(as_rows(X))
-    if rows // _SPARE_EVERY < needed:
+    X = as_rows(X)
+    rows = count_rows(X)
+    if exacting and rows // _SPARE_EVERY < needed:
         raise ValueError(
             f"Too few rows for novelty={level}: a p-value that small takes "
             f"{_SPARE_EVERY * needed:,} rows to compare with, and there are {rows:,}. Give more "
             "rows, or raise novelty."
         )
-    return NoveltyDetector(ensemble, max_rows=max(needed, 10_000), random_state=seed).fit(X)
+    detector = NoveltyDetector(ensemble, max_rows=max(needed, 10_000), random_state=seed).fit(X)
+    if exacting and detector.least_p_value > level:
+        warn(
+            f"No row can be strange at novelty={level}: so many of the {rows:,} rows are copies "
+            f"that no p-value is below {detector.least_p_value:.2g}. Raise novelty."
+        )
+    return detector
 
 
-def _bound(model: Any, adapter: Adapters, registry: Registry | None) -> Ensemble | None:
+def strange_rows(detector: NoveltyDetector, X: Any, level: float) -> tuple[Array, Array, list[str]]:
+    """Whether each row's p-value is at most `level`, the reasons, and the notes."""
+    novelty = detector.assess(X)
+    strange = novelty["p_value"].to_numpy() <= level
+    return strange, novelty["reason"].to_numpy(object), novelty.attrs["notes"]
+
+
+def _bound(model: Any, adapter: Adapters, registry: Registry | None) -> MemberSource | None:
     """None for a fitted estimator that no adapter can read."""
     if isinstance(model, Ensemble):
-        return model
+        return source_of(model)
     catalog = catalog_of(registry)
     binder = Binder(catalog, resolve_all(catalog, adapter, "adapter", EnsembleAdapter))
     try:
-        return binder.bind(model)
+        return binder.source(model)
     except UnsupportedModelError:
         if isinstance(model, type) or not hasattr(model, "fit"):
             raise

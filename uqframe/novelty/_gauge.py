@@ -6,13 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from uqframe._engine.blocks import MemberSource
 from uqframe._math.arrays import Array
-from uqframe.errors import UnsupportedModelError
 from uqframe.interfaces import Ensemble
 from uqframe.novelty._boxes import Boxes, affordable_rows, root_of
 from uqframe.novelty._probing import as_new
 from uqframe.novelty._reasons import reasons_for
 from uqframe.novelty._relations import Relations
+from uqframe.novelty._trees import leaves_of, parents_of, rooted
 from uqframe.novelty._view import View
 from uqframe.novelty._watched import Encoded
 from uqframe.storage import Versioned
@@ -27,7 +28,7 @@ _BEYOND_THE_TREES = 3.0  # in SD
 class Gauge(Versioned):
     """Everything that a row's novelty depends on."""
 
-    ensemble: Ensemble | None
+    source: MemberSource | None
     view: View
     relations: Relations
     boxes: Boxes
@@ -38,7 +39,7 @@ class Gauge(Versioned):
     @classmethod
     def learn(
         cls,
-        ensemble: Ensemble | None,
+        source: MemberSource | None,
         schema: Schema | None,
         X: Any,
         sample: Array,
@@ -46,10 +47,12 @@ class Gauge(Versioned):
         max_trees: int,
         random: np.random.RandomState,
     ) -> Self:
+        if source is not None and parents_of(source):
+            source = MemberSource(source.verified(X), source.description)
+        ensemble, all_parents = None if source is None else source.ensemble, parents_of(source)
         view = View.learn(ensemble, schema, X, sample, spare)
-        all_parents = _parents(ensemble)
         trees = random.permutation(len(all_parents))[:max_trees]
-        parents = [np.asarray(all_parents[tree]) for tree in trees] or [np.array([-1])]
+        parents = [all_parents[tree] for tree in trees] or [np.array([-1])]
 
         X = as_new(take_rows(X, sample[: affordable_rows(parents, len(view))]), view.ids)
         relations = Relations.learn(view.encode(ensemble, X, counted=False).numbers)
@@ -58,13 +61,19 @@ class Gauge(Versioned):
         block_rows = min(_BLOCK_CELLS // max(width, len(all_parents)) + 1, _MOST_BLOCK_ROWS)
 
         leaves = np.zeros((count_rows(X), 1), np.intp)
-        if ensemble is not None and len(trees):
-            leaves = np.vstack([ensemble.leaves(rows)[:, trees] for rows in _blocks(X, block_rows)])
+        if source is not None and len(trees):
+            sizes, blocks = np.array(list(map(len, parents))), _blocks(X, block_rows)
+            leaves = np.vstack([leaves_of(source, rows, trees, sizes) for rows in blocks])
+        parents = [rooted(source, *tree) for tree in zip(parents, leaves.T, strict=True)]
         encoded = relations.added_to(view.encode(ensemble, X, counted=False))
         boxes = Boxes.around(encoded, leaves, parents)
         kept = len(boxes.starts)
         roots = np.array([root_of(tree) for tree in parents[:kept]])
-        return cls(ensemble, view, relations, boxes, trees[:kept], roots, block_rows)
+        return cls(source, view, relations, boxes, trees[:kept], roots, block_rows)
+
+    @property
+    def ensemble(self) -> Ensemble | None:
+        return None if self.source is None else self.source.ensemble
 
     def read(self, X: Any, counted: bool) -> tuple[Array, Array]:
         """Each row's novelty and its reason. `counted` rows were among those given to `learn`."""
@@ -81,18 +90,21 @@ class Gauge(Versioned):
         """A model may refuse a new category or a first gap, so such a row stays at the roots."""
         nodes = np.tile(self.roots, (len(rows.numbers), 1))
         walked = np.flatnonzero(rows.surprise < _BEYOND_THE_TREES)
-        if self.ensemble is not None and len(self.trees) and len(walked):
+        if self.source is not None and len(self.trees) and len(walked):
             X = X if len(walked) == len(nodes) else take_rows(X, walked)
-            nodes[walked] = self.ensemble.leaves(X)[:, self.trees]
+            nodes[walked] = leaves_of(self.source, X, self.trees, self.boxes.sizes)
         return nodes
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        if version == 0:
+            state["source"] = source_of(state.pop("ensemble"))
+        return state
+
+
+def source_of(ensemble: Ensemble | None) -> MemberSource | None:
+    """For an ensemble whose adapter is not known."""
+    return None if ensemble is None else MemberSource(ensemble, f"of {type(ensemble).__name__}")
 
 
 def _blocks(X: Any, size: int) -> Iterator[Any]:
     return (take_rows(X, slice(start, start + size)) for start in range(0, count_rows(X), size))
-
-
-def _parents(ensemble: Ensemble | None) -> list[Array]:
-    try:
-        return [] if ensemble is None else ensemble.parents()
-    except UnsupportedModelError:
-        return []

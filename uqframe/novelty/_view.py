@@ -9,7 +9,7 @@ from scipy import sparse
 from uqframe._math.arrays import Array
 from uqframe.interfaces import Ensemble
 from uqframe.novelty._probing import Probe
-from uqframe.novelty._watched import Encoded, Kind, Watched, kind_of
+from uqframe.novelty._watched import Encoded, Kind, Watched, kind_of, names_of
 from uqframe.storage import Versioned
 from uqframe.tables import Schema, as_rows, take_rows
 from uqframe.tables._values import as_table
@@ -37,7 +37,7 @@ class View(Versioned):
     ) -> Self:
         """`sample` are the positions of the rows for the boxes, and `spare` those for p-values."""
         table = as_table(X)
-        names = _names(table, "column")
+        names = names_of(table, "column")
         unused = schema.unused if schema else ()
         kinds = {at: kind for at, kind in _kinds(table).items() if at not in unused}
         derived, notes = None, []
@@ -101,7 +101,7 @@ def _derive(
 ) -> tuple[Watched | None, set[int]]:
     """The features that come from these columns, and which of the columns give any."""
     features = as_table(ensemble.features(X))
-    names, kinds = _names(features, "feature"), _kinds(features)
+    names, kinds = names_of(features, "feature"), _kinds(features)
     kinds = {at: kind for at, kind in kinds.items() if kind != "other"}
     sources = dict.fromkeys(kinds, 0)
     if _has_columns(X):
@@ -126,8 +126,3 @@ def _kinds(table: Any) -> dict[int, Kind]:
     if sparse.issparse(table):
         return dict.fromkeys(range(table.shape[1]), "number")
     return {at: kind_of(table.iloc[:, at]) for at in range(table.shape[1])}
-
-
-def _names(table: Any, word: str) -> list[str]:
-    labels = getattr(table, "columns", range(table.shape[1]))
-    return [label if isinstance(label, str) else f"{word} {label}" for label in labels]

@@ -96,11 +96,7 @@ class Category(Versioned):
     def _words(self, value: Value, new: bool, as_flag: bool) -> str:
         if value is None or self.gaps_only:
             return _gap_words(self.name, "missing" if value is None else "filled in", new)
-        if isinstance(value, float) and value.is_integer():
-            value = int(value)
-        shown = repr(bool(value) if as_flag else value)
-        if len(shown) > _LONGEST_VALUE:
-            shown = shown[:_LONGEST_VALUE] + "..."
+        shown = shown_value(bool(value) if as_flag else value)
         verdict = "was never seen" if new else "is rare among similar training rows"
         return f"{self.name}={shown} {verdict}"
 
@@ -129,7 +125,7 @@ class Watched(Versioned):
         else:
             gappy = {at for at in positions.tolist() if table.iloc[:, at].hasnans}
         categories = {
-            at: Category.learn(names[at], _column(table, at), at in gappy)
+            at: Category.learn(names[at], column_of(table, at), at in gappy)
             for at, kind in kinds.items()
             if kind == "category" or at in gappy
         }
@@ -158,8 +154,19 @@ class Watched(Versioned):
             unseen=np.isnan(numbers) * self.gap_distance,
             unseen_phrases=np.broadcast_to(words, numbers.shape),
         )
-        parts = [one.encode(_column(table, at), counted) for at, one in self.categories.items()]
+        parts = [one.encode(column_of(table, at), counted) for at, one in self.categories.items()]
         return Encoded.joined([plain, *parts])
+
+
+def names_of(table: Any, word: str) -> list[str]:
+    """Columns without names are numbered after this word."""
+    labels = getattr(table, "columns", range(table.shape[1]))
+    return [label if isinstance(label, str) else f"{word} {label}" for label in labels]
+
+
+def shown_value(value: Value) -> str:
+    shown = repr(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return shown if len(shown) <= _LONGEST_VALUE else shown[:_LONGEST_VALUE] + "..."
 
 
 def _by_use(table: Any, positions: Array) -> tuple[Array, Array]:
@@ -189,7 +196,7 @@ def _levels(column: pd.Series, gaps_only: bool) -> tuple[Array, list[Value]]:
     return (column.isna().to_numpy(np.intp), [0, None]) if gaps_only else distinct_values(column)
 
 
-def _column(table: Any, position: int) -> pd.Series:
+def column_of(table: Any, position: int) -> pd.Series:
     if sparse.issparse(table):
         return pd.Series(table[:, [position]].toarray().ravel())
     return table.iloc[:, position]

@@ -287,9 +287,8 @@ def test_bad_input_is_explained(blobs, forest, loans, pipeline_of):
 
     X, y, new, _ = loans
     detector = detector_of(pipeline_of(), X, y)
-    for rows in new.iloc[:, ::-1], new.drop(columns="age"):
-        with pytest.raises(ValueError, match=r"6 columns.*same order \(id, income"):
-            detector.assess(rows)
+    with pytest.raises(ValueError, match=r"missing \['age'\]"):
+        detector.assess(new.drop(columns="age"))
     with pytest.raises(ValueError, match="'age' held numbers in training, but now holds 'old'"):
         detector.assess(new[:3].assign(age=[30, None, "old"]))
 

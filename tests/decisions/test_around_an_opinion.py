@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from lightgbm import LGBMClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import uqframe as uq
+from uqframe.opinion import SecondOpinion
+
+Gate = uq.SelectiveClassifier
+COSTS = {(1, 0): 5}
+
+
+def noisy(seed, rows):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, 6))
+    risk = 1 / (1 + np.exp(1 - X[:, 0] - X[:, 1] / 2))
+    return X, (random.random(rows) < risk).astype(int), risk
+
+
+@pytest.fixture(scope="module")
+def gate():
+    opinion = SecondOpinion(LGBMClassifier(verbose=-1))
+    return Gate(opinion, costs=COSTS, review_cost=0.5).fit(*noisy(0, 700)[:2])
+
+
+def test_an_opinions_probabilities_cost_a_tenth_less_than_the_models(gate):
+    X, _, risk = noisy(1, 3000)
+
+    def paid(gate):
+        decisions = gate.decide(X)
+        cost = np.where(decisions["decision"] == 1, 1 - risk, 5 * risk)
+        return np.where(decisions["review"], 0.5, cost).mean()
+
+    alone = Gate(FrozenEstimator(gate.estimator_.estimator_), costs=COSTS, review_cost=0.5).fit(X)
+    assert paid(gate) < 0.9 * paid(alone)
+
+
+def test_an_opinions_own_record_stands_for_held_out_rows(gate):
+    X, y, _ = noisy(1, 3000)
+    table, true = gate.tradeoff(), gate.tradeoff(X, y)
+    assert true["cost"].between(table["cost_low"], table["cost_high"]).all()
+    check = gate.monitor(X)
+    assert check.review_rate == pytest.approx(check.usual_review_rate, abs=0.06)
+    assert check.expected_error == pytest.approx((gate.predict(X) != y).mean(), abs=0.04)
+
+
+def test_rows_are_ranked_by_the_chance_that_the_model_is_wrong(gate):
+    X, opinion = noisy(1, 300)[0], gate.estimator_
+    expected = opinion.assess(X)["error_probability"]
+    assert expected.max() > 0.5
+    for model in (
+        opinion,
+        make_pipeline(StandardScaler(with_mean=False, with_std=False).fit(X), opinion),
+    ):
+        decisions = Gate(FrozenEstimator(model), review_rate=0.2).fit(X).decide(X)
+        np.testing.assert_allclose(decisions["uncertainty"], expected)
+
+
+def test_a_tuned_threshold_inside_an_opinion_implies_its_costs():
+    X, y, _ = noisy(0, 400)
+    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.2)
+    gate = Gate(SecondOpinion(model), review_rate=0.2).fit(X, y)
+    decisions, risk = gate.decide(X), gate.predict_proba(X)[:, 1]
+    expected = np.where(decisions["prediction"] == 1, 0.2 * (1 - risk), 0.8 * risk)
+    np.testing.assert_allclose(decisions["uncertainty"], expected)
+
+
+@pytest.mark.parametrize("options", [{"review_rate": 0.2}, {"max_error": 0.2, "cv": 3}])
+def test_an_opinion_whose_model_has_seen_the_rows_is_refused(gate, options):
+    opinion = SecondOpinion(FrozenEstimator(gate.estimator_.estimator_), seen=True)
+    for model in opinion, make_pipeline(StandardScaler(), opinion), [opinion, LogisticRegression()]:
+        with pytest.raises(ValueError, match=r"seen=True.*FrozenEstimator.*new rows"):
+            Gate(model, **options).fit(*noisy(0, 700)[:2])

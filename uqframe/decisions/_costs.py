@@ -1,0 +1,89 @@
+"""What each mistake costs, and which decision is the cheapest."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from uqframe._math.arrays import Array
+from uqframe.storage import Versioned
+
+CostTable: TypeAlias = Mapping[tuple[Any, Any], float]
+
+_EXAMPLE = "such as {('bad', 'good'): 5}"
+
+
+@dataclass(frozen=True, eq=False)
+class Costs(Versioned):
+    matrix: Array  # (true, decided)
+    decides: bool  # the cheapest label is acted on; else the model's own is
+
+    @classmethod
+    def of(cls, table: CostTable, classes: Array) -> Self:
+        check_labels(table, classes.tolist())
+        position = {label: at for at, label in enumerate(classes.tolist())}
+        matrix = 1 - np.eye(len(classes))
+        for (true, decided), cost in table.items():
+            matrix[position[true], position[decided]] = cost
+        return cls(matrix, decides=True)
+
+    @classmethod
+    def implied_by(cls, threshold: float, decides: bool) -> Self:
+        """Those under which the second class is the cheaper from this probability upwards."""
+        return cls(np.array([[0, threshold], [1 - threshold, 0]]), decides)
+
+    def weigh(self, proba: Array, predicted: Array) -> tuple[Array, Array]:
+        """Each row's decision and its expected cost. In a tie, the model's own label stands."""
+        # A matrix product would round a row differently from one batch to another.
+        expected = np.zeros(proba.shape)
+        for true, costs in enumerate(self.matrix):
+            expected += proba[:, true, np.newaxis] * costs
+        own = expected[np.arange(len(proba)), predicted]
+        if not self.decides:
+            return predicted, own
+        least = expected.min(axis=1)
+        return np.where(least < own, expected.argmin(axis=1), predicted), least
+
+    def most_expected(self) -> float:
+        """The greatest expected cost of a cheapest decision: the value of a zero-sum game."""
+        from scipy.optimize import linprog
+
+        classes, unit = len(self.matrix), self.matrix.max() or 1.0
+        value = np.eye(classes + 1)[-1]  # the variables are the probabilities, then that cost
+        no_dearer = np.column_stack([-self.matrix.T / unit, np.ones(classes)])
+        return float(-unit * linprog(-value, no_dearer, np.zeros(classes), [1 - value], [1]).fun)
+
+
+def check_table(table: object) -> None:
+    if not isinstance(table, Mapping):
+        raise TypeError(
+            f"costs must map pairs (true label, decided label) to numbers, {_EXAMPLE}; got a "
+            f"{type(table).__name__}."
+        )
+    for pair, cost in table.items():
+        if not isinstance(pair, tuple) or len(pair) != 2:
+            raise ValueError(
+                f"A key of costs is a pair (true label, decided label), {_EXAMPLE}; got {pair!r}."
+            )
+        check_cost(f"costs[{pair!r}]", cost)
+
+
+def check_cost(name: str, cost: object) -> None:
+    if isinstance(cost, bool) or not isinstance(cost, Real):
+        raise TypeError(f"{name} must be a number; got {cost!r}.")
+    if not 0 <= float(cost) < math.inf:
+        raise ValueError(
+            f"{name} must be finite and not negative; got {cost!r}. Count a gain as a cost of the "
+            "decisions that miss it."
+        )
+
+
+def check_labels(table: CostTable, classes: list[Any]) -> None:
+    if unknown := [label for pair in table for label in pair if label not in classes]:
+        raise ValueError(
+            f"costs has the unknown label {unknown[0]!r}, which is not among the classes "
+            f"{classes[:20]}. Write the labels as they are in training."
+        )

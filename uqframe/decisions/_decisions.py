@@ -1,0 +1,75 @@
+"""The frame that a gate answers with."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from uqframe._math.arrays import Array
+from uqframe.decisions._judge import REFUSED, Judge, Reading
+from uqframe.decisions._limits import above
+from uqframe.tables import take_rows
+
+
+def too_uncertain(judge: Judge, X: Any, reading: Reading, limits: Array) -> Array:
+    """Whether each row is above the limit for its predicted class."""
+    limits = limits[reading.predicted]
+    doubtful: Array = reading.uncertainty > limits[:, 0]
+    if len(tied := np.flatnonzero(reading.uncertainty == limits[:, 0])):
+        rows = take_rows(X, tied)
+        proba = judge.of_members(rows, lambda members: members.point)
+        doubtful[tied] = above(judge.keys(rows, reading.uncertainty[tied], proba), limits[tied])
+    return doubtful
+
+
+def columns(
+    judge: Judge, X: Any, reading: Reading, limits: Array, review_cost: float | None
+) -> dict[str, Any]:
+    doubtful, is_review_cost = too_uncertain(judge, X, reading, limits), review_cost is not None
+    reasons = np.full(len(doubtful), "", object)
+    most = limits[reading.predicted[doubtful], 0]
+    facts = zip(reading.uncertainty[doubtful].tolist(), most.tolist(), strict=True)
+    reasons[doubtful] = [_reason(value, limit, is_review_cost) for value, limit in facts]
+    strange = reading.strange
+    reasons[strange & doubtful] += "; "
+    classes = judge.quantifier.classes
+    result = {
+        "prediction": _labels(classes, reading.predicted),
+        "uncertainty": reading.uncertainty,
+        "review": doubtful | strange,
+        "reason": reasons + reading.oddity,
+    }
+    if judge.costs is not None and judge.costs.decides:
+        result["decision"] = _labels(classes, reading.decided)
+        result["expected_cost"] = reading.expected_cost
+    return result
+
+
+def frame(columns: dict[str, Any], index: Any, notes: list[str]) -> pd.DataFrame:
+    reasons = pd.Series(columns["reason"], dtype=str).array  # even where there are none
+    decisions = pd.DataFrame(columns | {"reason": reasons}, index)
+    decisions.attrs["notes"] = notes
+    return decisions
+
+
+def _labels(classes: Array, positions: Array) -> Any:
+    if not (positions == REFUSED).any():
+        return classes[positions]
+    # NaN would turn whole numbers and flags into floats.
+    labels = pd.array(classes) if classes.dtype.kind in "biu" else pd.Series(classes).array
+    return labels.take(positions, allow_fill=True)
+
+
+def _reason(value: float, limit: float, is_review_cost: bool) -> str:
+    if limit == -np.inf:
+        return "no threshold meets the goal, so every such prediction goes to review"
+    shown, most = _figure(value), _figure(limit)
+    if shown == most:
+        return f"too uncertain: {shown} is right at the limit"
+    if is_review_cost:
+        return f"too uncertain: deciding is expected to cost {shown}, and a review {most}"
+    return f"too uncertain: {shown} is above the limit of {most}"
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if 999.5 <= value < 1e12 else f"{value:.3g}"

@@ -1,0 +1,124 @@
+"""All that a gate finds out about rows, before it holds them against its threshold."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from uqframe._math.arrays import Array
+from uqframe.decisions import _refusals
+from uqframe.decisions._costs import Costs
+from uqframe.decisions._training import class_positions
+from uqframe.members import Members
+from uqframe.novelty._detector import NoveltyDetector, strange_rows
+from uqframe.quantifier import Quantifier
+from uqframe.storage import Versioned
+from uqframe.tables import count_rows, take_rows
+from uqframe.tables._hashing import hash_rows
+
+REFUSED = -1  # in place of a label's position
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A line for each row, with NaN for one that the model refuses. Labels are positions."""
+
+    predicted: Array
+    decided: Array
+    uncertainty: Array
+    expected_cost: Array  # NaN without costs
+    proba: Array  # (rows, classes); no columns unless they were needed
+    oddity: Array  # why the row goes to review however sure the model is; else ""
+    notes: list[str]
+
+    @property
+    def strange(self) -> Array:
+        return np.asarray(self.oddity != "")
+
+    def around(self, refusals: Array) -> Self:
+        """With the rows put back that have a refusal, which this reading had left out."""
+        read = refusals == ""
+        oddity = refusals.copy()
+        oddity[read] = self.oddity
+        return type(self)(
+            spread(self.predicted, read, REFUSED),
+            spread(self.decided, read, REFUSED),
+            spread(self.uncertainty, read),
+            spread(self.expected_cost, read),
+            spread(self.proba, read),
+            oddity,
+            self.notes,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Judge(Versioned):
+    quantifier: Quantifier
+    seed: int
+    unhashed: tuple[int, ...] = ()  # columns that have no say in ties
+    costs: Costs | None = None
+    by_cost: bool = False  # a row's uncertainty is its expected cost, not the quantifier's measure
+    detector: NoveltyDetector | None = None
+    level: float | None = None  # the p-value at which a row is strange
+    known: _refusals.Known = field(default_factory=dict)
+
+    def on_threads(self, n_jobs: int | None) -> Self:
+        if self.quantifier.n_jobs == n_jobs:
+            return self
+        quantifier = copy.copy(self.quantifier)
+        quantifier.n_jobs = n_jobs
+        return replace(self, quantifier=quantifier)
+
+    def read(self, X: Any, *, with_proba: bool = False) -> Reading:
+        try:
+            return self._read(X, with_proba)
+        except Exception as error:
+            if not _refusals.is_about_a_category(error):
+                raise
+        refusals = _refusals.refusals(lambda rows: self._read(rows, with_proba), X, self.known)
+        return self._read(take_rows(X, np.flatnonzero(refusals == "")), with_proba).around(refusals)
+
+    def keys(self, X: Any, uncertainty: Array, proba: Array) -> Array:
+        """What rows are ranked by: see `_limits`."""
+        hashes = hash_rows(X, self.seed, self.unhashed)
+        keys = np.column_stack([uncertainty, 1 - proba.max(axis=1), hashes])
+        return np.where(np.isnan(keys), np.inf, keys)
+
+    def of_members(self, X: Any, part: Callable[[Members], Array]) -> Array:
+        blocks = list(self.quantifier.map(part, X))
+        return np.concatenate(blocks or [part(self.quantifier.members(X))])
+
+    def _read(self, X: Any, with_proba: bool) -> Reading:
+        rows, classes = count_rows(X), self.quantifier.classes
+        uncertainty = cost = np.full(rows, np.nan)
+        proba = np.empty((rows, 0))
+        notes = list(self.quantifier.ensemble.notes)
+        if with_proba or self.costs is not None:
+            both = self.of_members(X, _point_and_label)
+            proba, predicted = both[:, :-1], both[:, -1].astype(np.intp)
+        if not self.by_cost:
+            scores = self.quantifier.quantify(X, warn=False)
+            labels, uncertainty = (column.to_numpy() for _, column in scores.items())
+            predicted, notes = class_positions(labels, classes), scores.attrs["notes"]
+        decided = predicted
+        if self.costs is not None:
+            decided, cost = self.costs.weigh(proba, predicted)
+        oddity = np.full(rows, "", object)
+        if self.detector is not None and self.level is not None:
+            strange, reasons, said = strange_rows(self.detector, X, self.level)
+            oddity[strange], notes = "strange row: " + reasons[strange], notes + said
+        uncertainty = cost if self.by_cost else uncertainty
+        return Reading(predicted, decided, uncertainty, cost, proba, oddity, notes)
+
+
+def spread(values: Array, present: Array, filler: float = np.nan) -> Array:
+    """The values in the lines that are `present`."""
+    whole = np.full((len(present), *values.shape[1:]), filler, values.dtype)
+    whole[present] = values
+    return whole
+
+
+def _point_and_label(members: Members) -> Array:
+    return np.column_stack([members.point, class_positions(members.prediction, members.classes)])
