@@ -78,4 +78,5 @@ def positions(labels: Array, classes: Array) -> Array:
 
     codes, found = pd.factorize(labels)
     place = {label: at for at, label in enumerate(classes.tolist())}
-    return np.array([place.get(label, -1) for label in found.tolist()], np.intp).take(codes)
+    places: Array = np.array([place.get(label, -1) for label in found.tolist()], np.intp)[codes]
+    return places
