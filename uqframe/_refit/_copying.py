@@ -22,6 +22,13 @@ _CATBOOST_STOPPING = (
     *("n_estimators", "num_boost_round", "num_trees", "eta", "early_stopping_rounds", "od_type"),
     *("od_wait", "od_pval", "use_best_model", "best_model_min_trees", "eval_fraction"),
 )
+# It would choose these anew, and otherwise, for fewer rounds.
+_CATBOOST_CHOSEN = (
+    "learning_rate",
+    "boosting_type",
+    "leaf_estimation_iterations",
+    "max_ctr_complexity",
+)
 _CATBOOST_LOGGING = ("verbose", "silent", "verbose_eval", "metric_period")
 
 
@@ -111,7 +118,11 @@ def _catboost_as_fitted(model: Any) -> dict[str, Any]:
         **{name: value for name, value in model.get_params().items() if name not in dropped},
         **{name: positions for name, positions in columns.items() if positions},
         "iterations": model.tree_count_,
-        "learning_rate": model.learning_rate_,  # it would be chosen anew for the fewer rounds
+        **{
+            name: value
+            for name, value in model.get_all_params().items()
+            if name in _CATBOOST_CHOSEN
+        },
         "logging_level": "Silent",
         "allow_writing_files": False,
     }

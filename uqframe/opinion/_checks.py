@@ -16,6 +16,7 @@ from uqframe.tables import Schema
 
 _FEWEST_ROWS = 10
 _FEWEST_GROUPS = 3
+_FEWEST_MISTAKES = 3
 _NAMED = 10
 
 
@@ -169,7 +170,14 @@ def check_coverage(coverage: Any) -> None:
 def warn_if_seen(model: Array, advisers: list[Array], sample: Sample) -> None:
     """The model's output on rows that should be new to it is too good to be true."""
     own = sample.squared_errors(model)
-    best = min(map(sample.squared_errors, advisers), key=sample.mean)
+    rival = min(advisers, key=lambda output: sample.mean(sample.squared_errors(output)))
+    best = sample.squared_errors(rival)
+    if sample.classes:  # one that is only bolder than its advisers is not suspect
+        lead = 1.0 * (rival.argmax(axis=1) != sample.target) - (
+            model.argmax(axis=1) != sample.target
+        )
+        if sample.weights @ lead < _FEWEST_MISTAKES:
+            return
     if sample.mean(own) < 0.45 * sample.mean(best) and _is_clear(best - own, sample):
         warn(
             "The model fits these rows far better than any adviser, as if it had been trained on "

@@ -136,9 +136,9 @@ def _pooled(opinions: Sequence[Array], base: Array, weights: Array) -> Array:
 
 def _blend(ridge: Array, linear: Array, sample: Sample) -> Array:
     """The ridge's outputs are probabilities, so it takes far more of them to make a logit."""
-    unit = 2 + 2 * np.log(ridge.shape[1])
+    unit = 2 + 2 * float(np.log(ridge.shape[1]))
     evidence, most = np.stack([unit * ridge, linear]), 5 * max(ridge.shape[1] / 10, 1)
-    return _least_loss(evidence, np.zeros(1), sample, most) * [unit, 1]
+    return _least_loss(evidence, np.zeros(1), sample, most) * np.array([unit, 1.0], np.float64)
 
 
 def _weights(opinions: Sequence[Array], base: Array, sample: Sample) -> Array:

@@ -107,7 +107,10 @@ class Fitting:
         """The model's answers on its own training rows, as if it had not seen them."""
         classes = source.ensemble.classes
         may_use_bags = self.cv is None and 1 - sample.n_groups / len(sample) <= _MOST_TIED
-        if may_use_bags and (output := out_of_bag(model, source.ensemble, data.X)) is not None:
+        if (
+            may_use_bags
+            and (output := out_of_bag(model, source.ensemble, data.X, sample.target)) is not None
+        ):
             self.advance(STEPS)
             return Answers(output, output if classes is None else classes[output.argmax(axis=1)])
         winner = getattr(model, "best_estimator_", model)  # a search is not run again in each fold

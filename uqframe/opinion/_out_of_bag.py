@@ -22,7 +22,7 @@ _FEWEST_VOTES = 3
 _BLOCK_ROWS = 8192
 
 
-def out_of_bag(model: Any, ensemble: Ensemble, X: Any) -> Array | None:
+def out_of_bag(model: Any, ensemble: Ensemble, X: Any, target: Array) -> Array | None:
     """Probabilities or numbers; None if this is no such forest, or these not its rows in order."""
     forest = last_step(model)
     forest = getattr(forest, "model_", forest)  # as the command line's models keep theirs
@@ -38,7 +38,7 @@ def out_of_bag(model: Any, ensemble: Ensemble, X: Any) -> Array | None:
     total, votes = np.zeros((rows, trees[0].value.shape[2])), np.zeros(rows)
     for tree, drawn, reached in zip(trees, forest.estimators_samples_, leaves, strict=True):
         in_bag = np.bincount(drawn, minlength=rows) > 0
-        if len(in_bag) > rows or not _was_grown_on(tree, reached[in_bag]):
+        if len(in_bag) > rows or not _was_grown_on(tree, reached[in_bag], target[in_bag]):
             return None
         total[~in_bag] += tree.value[reached[~in_bag], 0]
         votes += ~in_bag
@@ -56,7 +56,13 @@ def _leaves(ensemble: Ensemble, X: Any, trees: int) -> Array:
     return leaves
 
 
-def _was_grown_on(tree: Any, reached: Array) -> bool:
+def _was_grown_on(tree: Any, reached: Array, target: Array) -> bool:
+    """Whether these rows fill the leaves as its own did, and with targets that the leaves hold."""
     is_leaf = tree.children_left < 0
     counts = np.bincount(reached, minlength=tree.node_count)
-    return np.array_equal(counts[is_leaf], tree.n_node_samples[is_leaf])
+    if not np.array_equal(counts[is_leaf], tree.n_node_samples[is_leaf]):
+        return False
+    if target.dtype.kind != "f":
+        return bool(tree.value[reached, 0, target].all())
+    alone = counts[reached] == 1
+    return np.allclose(tree.value[reached[alone], 0, 0], target[alone])

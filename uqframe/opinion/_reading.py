@@ -25,33 +25,42 @@ class Answers(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scorer(Ensemble, Versioned):
-    """A classifier without probabilities. The pool can calibrate its scores, or else its votes."""
+    """A classifier without probabilities. The pool calibrates its scores, or else its votes."""
 
     classes: Array
     model: Any
     point_only = True
 
     def members(self, X: Any) -> Members:
-        prediction = np.ravel(try_as_pandas(self.model.predict, X))
-        proba = np.equal.outer(prediction, self.classes)
-        if hasattr(self.model, "decision_function"):
-            scores = np.asarray(try_as_pandas(self.model.decision_function, X))
-            scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-            # One score for each pair of classes is of no use here.
-            if (
-                getattr(self.model, "decision_function_shape", "") != "ovo"
-                or len(self.classes) == 2
-            ):
-                proba = special.softmax(scores, axis=1) if scores.shape == proba.shape else proba
-        return Members(proba[:, np.newaxis], prediction=prediction, classes=self.classes)
+        prediction = np.asarray(try_as_pandas(self.model.predict, X))
+        if (
+            prediction.size != count_rows(X)
+            or (positions(prediction.ravel(), self.classes) < 0).any()
+        ):
+            raise UnsupportedModelError(
+                f"{type(self.model).__name__}.predict does not give one of its classes for each "
+                "row. Several outputs and raw scores are not supported."
+            )
+        proba = np.equal.outer(prediction.ravel(), self.classes)
+        if (scores := self._scores(X)).shape == proba.shape:
+            proba = special.softmax(scores, axis=1)
+        return Members(proba[:, np.newaxis], prediction=prediction.ravel(), classes=self.classes)
+
+    def _scores(self, X: Any) -> Array:
+        by_pairs = getattr(self.model, "decision_function_shape", "") == "ovo"
+        if not hasattr(self.model, "decision_function") or (by_pairs and len(self.classes) > 2):
+            return np.empty(0)
+        scores = np.asarray(try_as_pandas(self.model.decision_function, X))
+        return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
 
 
 def bind(model: Any, registry: Registry | None) -> MemberSource:
+    """Only the model's answers are needed, so a classifier that no adapter can read will do."""
     try:
         return Binder(catalog_of(registry), []).source(model)
     except UnsupportedModelError:
         classes = getattr(model, "classes_", None)
-        if hasattr(model, "predict_proba") or not isinstance(classes, np.ndarray):
+        if not isinstance(classes, np.ndarray):
             raise
         return MemberSource(Scorer(classes, copy.deepcopy(model)), "of scores")
 

@@ -1,0 +1,113 @@
+"""The short cuts, against the long way round."""
+
+import numpy as np
+import pytest
+from scipy import optimize, special
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.tree import ExtraTreeClassifier
+
+from uqframe.opinion import _classes, _numbers, _trees
+from uqframe.opinion._record import _lower_bound
+from uqframe.opinion._ridge import Grid, Solver, steady_product
+from uqframe.opinion._sample import Sample
+
+
+def sample_of(groups, classes=None):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(len(groups), 2)).astype(np.float32)
+    target = np.sin(values[:, 0]) + random.normal(0, 0.3, len(groups))
+    target = target if classes is None else np.digitize(target, [-0.4, 0.4])
+    return Sample(values, target, random.uniform(0.5, 2, len(groups)), np.array(groups), classes)
+
+
+def test_with_every_row_a_centre_the_ridge_is_a_gaussian_process():
+    sample, penalty = sample_of(range(30)), 0.3
+    new = np.random.default_rng(1).normal(0, 2, (9, 2)).astype(np.float32)
+    solver = Solver(sample, np.ones(2), 4.0, Grid((), (), 30, 1e-14, 1), sample.values)
+    reading = solver.ridge(penalty).read(new)
+
+    values, mean = sample.values.astype(float), sample.mean(sample.target)
+    across = rbf_kernel(new.astype(float), values, gamma=2)
+    inverse = np.linalg.inv(rbf_kernel(values, gamma=2) + np.diag(penalty / sample.weights))
+    assert np.allclose(reading.mean[:, 0], mean + across @ inverse @ (sample.target - mean))
+    variance = 1 - np.diag(across @ inverse @ across.T)
+    assert np.allclose(reading.within + reading.beyond, variance / penalty)
+
+
+def test_leaving_a_group_out_equals_refitting_without_it():
+    groups = np.random.default_rng(0).permutation([0] * 15 + [1] * 3 + [2] * 3 + [*range(3, 20)])
+    sample, penalty = sample_of(groups, classes=3), 0.2
+    solver = Solver(sample, np.ones(2), 1.0, Grid((), (), 8, 1e-10, 1), sample.values[:8])
+    mean, leverage = solver.held_out(penalty, np.arange(len(groups)))
+
+    ridge = solver.ridge(penalty)
+    features = ridge.basis.similarity(sample.values, np.inner) @ ridge.basis.projection.T
+    for group in range(20):
+        rest, held = groups != group, groups == group
+        weighted = features[rest].T * sample.weights[rest]
+        inverse = np.linalg.inv(weighted @ features[rest] + penalty * np.eye(8))
+        expected = features[held] @ inverse @ weighted @ (sample.outputs()[rest] - ridge.intercept)
+        assert np.allclose(mean[held], ridge.intercept + expected)
+        beyond = (1 - np.square(features[held]).sum(axis=1)) / penalty
+        assert np.allclose(
+            leverage[held], np.diag(features[held] @ inverse @ features[held].T) + beyond
+        )
+
+
+def test_stored_trees_answer_as_scikit_learns_do():
+    sample = sample_of(range(80), classes=3)
+    labels = np.array([0, 2, 4])[sample.target]
+    models = [ExtraTreeClassifier(min_samples_leaf=3, random_state=seed) for seed in range(4)]
+    trees = _trees._joined(
+        [_trees._read_tree(model.fit(sample.values, labels), 5, None) for model in models]
+    )
+    on_cuts = np.repeat(models[0].tree_.threshold, 2).reshape(-1, 2).astype(np.float32)
+    new = np.vstack([sample.values, on_cuts])
+    each = np.array([model.predict_proba(new) for model in models])
+    mean, variance = trees.read(new)
+    assert np.allclose(mean[:, ::2], each.mean(axis=0))
+    assert np.allclose(variance, each.var(axis=0).sum(axis=1), atol=1e-6)
+
+
+def test_the_steady_product_is_a_matrix_product():
+    a, b = np.split(np.random.default_rng(0).normal(size=(77, 19)), [70])
+    assert np.allclose(steady_product(a, b), a @ b.T)
+
+
+@pytest.mark.parametrize("classes", [2, 3, 40])
+@pytest.mark.parametrize("deviation", [0.01, 0.9, 2.0, 5.0])
+def test_members_are_logit_normal_around_the_pool(classes, deviation):
+    from uqframe.opinion._kernels import scatter
+
+    random = np.random.default_rng(0)
+    pooled = special.softmax(random.normal(0, 3, (5, classes)), axis=1)
+    draws = _classes._draws(classes, random)
+    members = scatter(pooled, np.full(5, deviation), draws)
+    assert np.allclose(members.mean(axis=1), pooled, rtol=1e-10, atol=0)
+
+    shift, noise = np.log(pooled)[:, np.newaxis], deviation * draws.T
+    for _ in range(300):
+        exact = special.softmax(shift + noise, axis=2)
+        shift = shift + np.log(pooled / exact.mean(axis=1))[:, np.newaxis]
+    assert np.allclose(members, exact, atol=0.01 * deviation)
+
+
+def test_the_centre_is_the_best_mix():
+    sample = sample_of(range(60))
+    opinions = sample.target + np.random.default_rng(0).normal(size=(3, 60)) * [[1], [2], [0.5]]
+    opinions = np.vstack([opinions, 3 * opinions[2] - 2 * sample.target])
+    best = optimize.minimize(
+        lambda weights: sample.mean(sample.squared_errors(weights @ opinions)),
+        np.full(4, 0.25),
+        bounds=[(0, 1)] * 4,
+        constraints={"type": "eq", "fun": lambda weights: weights.sum() - 1},
+        tol=1e-12,
+    )
+    assert np.allclose(_numbers._weights(list(opinions), sample), best.x, atol=1e-5)
+
+
+def test_a_bound_is_the_conformal_order_statistic_and_counts_copies_once():
+    values = np.arange(19.0, 0, -1)
+    assert _lower_bound(values, np.ones(19), 1 - 0.9) == 2
+    assert _lower_bound(values, np.ones(19), 0.04) == -np.inf
+    assert _lower_bound(np.repeat(values, 3), np.full(57, 1 / 3), 1 - 0.9) == 2
