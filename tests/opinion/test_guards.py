@@ -79,7 +79,7 @@ def test_a_forests_bags_serve_only_for_its_rows_in_their_order():
     ("step", "X"),
     [
         (TargetEncoder(), np.random.default_rng(1).integers(100, size=(150, 3)).astype(str)),
-        (SelectKBest(k=10), flips(150, 400)[0]),
+        (SelectKBest(k=10), np.random.default_rng(1).normal(size=(150, 400))),
     ],
     ids=["target encoder", "selection"],
 )
