@@ -84,3 +84,31 @@ def upper_entropy_by_slsqp(proba, weights, delta):
         options={"ftol": 1e-13, "maxiter": 1000},
     )
     return -result.fun
+
+
+def trimmed_range(proba, weights, trim):
+    """One row's bounds, for whole weights: repeat each member, sort, and cut off both ends."""
+    ranked = np.sort(np.repeat(proba, weights, axis=0), axis=0)
+    cut = math.floor(round(trim * len(ranked), 9))
+    mean = ranked.mean(axis=0)
+    return np.minimum(ranked[cut], mean), np.maximum(ranked[-1 - cut], mean)
+
+
+def interval_vertices(lower, upper):
+    """Corners of the box that sum to 1: every class but one sits on a bound."""
+    corners = np.array(list(itertools.product(*zip(lower, upper, strict=True))))
+    found = []
+    for free in range(len(lower)):
+        points = corners.copy()
+        points[:, free] += 1 - corners.sum(axis=1)
+        fits = (points[:, free] >= lower[free] - 1e-12) & (points[:, free] <= upper[free] + 1e-12)
+        found.append(points[fits])
+    return np.vstack(found)
+
+
+def flattest_by_bisection(lower, upper):
+    low, high = 0.0, 1.0
+    for _ in range(100):
+        level = (low + high) / 2
+        low, high = (level, high) if np.clip(level, lower, upper).sum() < 1 else (low, level)
+    return np.clip(level, lower, upper)

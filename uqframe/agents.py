@@ -1,4 +1,4 @@
-"""The three agents of Shaker and Hüllermeier, and the Bayesian one for numbers."""
+"""The three agents of Shaker and Hüllermeier, one of intervals, and one for numbers."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -6,6 +6,7 @@ from numbers import Real
 from uqframe.beliefs import Distribution, Mixture, NormalMixture
 from uqframe.credal import CredalSet
 from uqframe.credal._delta import DeltaSet
+from uqframe.credal._interval import IntervalSet
 from uqframe.interfaces import Agent
 from uqframe.members import Likelihood, Members, NumericMembers, check_likelihood
 from uqframe.storage import Versioned
@@ -84,3 +85,39 @@ class LeviAgent(Agent, Versioned):
 
     def believe(self, members: Members) -> CredalSet:
         return DeltaSet(Mixture.of(members, self.likelihood), float(self.delta))
+
+
+@dataclass(frozen=True)
+class IntervalAgent(Agent, Versioned):
+    """Believes every distribution that keeps each class within the members' range for it.
+
+    Bounds, class sets and upper entropy are exact. So is lower entropy up to 16 classes, and the
+    Hartley measure up to 10; above those, the result has a note.
+
+    Parameters
+    ----------
+    trim : float
+        The share of the members' weight to drop from each end of every class's range, from 0 to
+        under 0.5. A member goes only if all its weight does, and a range is widened to hold the
+        members' mean. At 0 every member counts, however light, so ``data=`` moves only the mean.
+    likelihood : {"per-row", "joint"}
+        As for `BayesianAgent`.
+    """
+
+    trim: float = 0.0
+    likelihood: Likelihood = "per-row"
+    produces = CredalSet
+    rests_on_disagreement = True
+
+    def __post_init__(self) -> None:
+        check_likelihood(self.likelihood)
+        if not isinstance(self.trim, Real):
+            raise TypeError(f"trim must be a number from 0 to under 0.5; got {self.trim!r}.")
+        if not 0 <= self.trim < 0.5:
+            raise ValueError(
+                f"trim is the share of weight to drop from each end, so it must be from 0 to "
+                f"under 0.5; got {self.trim!r}."
+            )
+
+    def believe(self, members: Members) -> CredalSet:
+        return IntervalSet.spanning(Mixture.of(members, self.likelihood), float(self.trim))

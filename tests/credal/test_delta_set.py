@@ -1,4 +1,5 @@
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -182,3 +183,26 @@ def test_classes_that_tie_are_both_kept():
     assert uq.compose(members).predict_set(members).iloc[0].tolist() == [True, True, False]
     with pytest.raises(ValueError, match="'maximality' or 'interval-dominance'"):
         uq.compose(members).predict_set(members, rule="best")
+
+
+def test_a_stored_set_holds_its_members_as_they_were_given():
+    proba, weights = reference.random_members(11, 5, 6, 3, weighted=True)
+    weights[1, ::2] = 0
+    credal = credal_set(proba, weights)
+    expected = credal.hartley()
+    state = credal.__getstate__()
+    assert state.keys() == {"proba", "weights", "mean", "delta", "format_version"}
+    assert_allclose(state["proba"], proba, atol=1e-15)
+    assert_allclose(pickle.loads(pickle.dumps(credal)).hartley(), expected, atol=1e-14)
+
+
+def test_the_first_format_opens_whatever_lies_past_the_present_members():
+    proba, weights = reference.random_members(12, 2, 4, 3, weighted=True)
+    weights[0, 2:] = 0
+    credal = credal_set(proba, weights)
+    table, own = proba.swapaxes(1, 2).copy(), weights.copy()
+    table[0, :, 2:] = own[0, 2:] = np.nan
+    old = type(credal).__new__(type(credal))
+    layout = {"_table": table, "_weights": own, "_counts": np.array([2, 4]), "_equal": [False] * 2}
+    old.__setstate__({"mean": credal.mean, "delta": 2.0, **layout})
+    assert_allclose(old.bounds(), credal.bounds(), atol=1e-14)

@@ -6,4 +6,5 @@ __all__ = ["CredalSet"]
 
 STORED = {
     "DeltaSet": "_delta:DeltaSet",
+    "IntervalSet": "_interval:IntervalSet",
 }

@@ -3,11 +3,14 @@
 import functools
 import itertools
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from uqframe._math.arrays import Array, for_kernel, read_only, weight_rows
+from uqframe._math.arrays import Array, read_only, weight_rows
 from uqframe.beliefs import Mixture
+from uqframe.credal._questions import as_cost, as_questions, as_subsets
 from uqframe.credal._set import CredalSet
 from uqframe.storage import Versioned
 
@@ -21,57 +24,76 @@ class DeltaSet(CredalSet, Versioned):
     bottom; the fraction in t goes to one member in between.
     """
 
-    def __init__(self, mixture: Mixture, delta: float) -> None:
-        from uqframe.credal import _delta_kernels
+    format_version = 2
 
+    def __init__(self, mixture: Mixture, delta: float) -> None:
         self.mean = mixture.mean
         self.delta = delta
-        rows, members, classes = mixture.proba.shape
-        # Class by class, with the present members first, so that kernels run along memory.
-        self._table = np.empty((rows, classes, members))
-        self._weights = np.empty((rows, members))
-        self._counts = np.empty(rows, dtype=np.intp)
-        self._equal = np.empty(rows, dtype=bool)
-        _delta_kernels.arrange(mixture.proba, weight_rows(mixture.weights), delta, self._arrays)
+        self._mixture = mixture
 
     def minimize(self, cost: Array) -> Array:
-        cost = np.asarray(cost, dtype=np.float64)
-        if cost.shape not in {self.mean.shape, self.mean.shape[1:]} or not np.isfinite(cost).all():
-            raise ValueError(
-                f"cost must be finite and of the shape (rows, classes) = {self.mean.shape}; "
-                f"got the shape {cost.shape}."
-            )
-        return self._minimize_at(np.arange(len(self.mean)), np.broadcast_to(cost, self.mean.shape))
+        return self.minimize_many(np.arange(len(self.mean)), as_cost(cost, self.mean))
 
-    @property
-    def _arrays(self) -> tuple[Array, Array, Array, Array]:
-        return self._table, self._weights, self._counts, self._equal
-
-    def _minimize_at(self, rows: Array, costs: Array) -> Array:
+    def minimize_many(self, rows: ArrayLike, costs: ArrayLike) -> Array:
         from uqframe.credal import _delta_kernels
 
+        rows, costs = as_questions(rows, costs, self.mean)
         minimizers = np.empty(costs.shape)
-        rows = np.ascontiguousarray(rows)
-        _delta_kernels.minimize(self._arrays, self.delta, rows, for_kernel(costs), minimizers)
+        _delta_kernels.minimize(self._arrays, self.delta, rows, costs, minimizers)
         return minimizers
 
-    def _extremes(self, subsets: Array, rank: Array) -> tuple[Array, Array]:
+    def subset_bounds(self, subsets: ArrayLike) -> tuple[Array, Array]:
         from uqframe.credal import _delta_kernels
 
-        lower, upper = np.empty((2, len(self.mean), len(subsets)))
-        _delta_kernels.extremes(self._arrays, self.delta, for_kernel(subsets), rank, lower, upper)
+        subsets = read_only(np.ascontiguousarray(as_subsets(subsets, self.mean).swapaxes(1, 2)))
+        lower, upper = np.empty((2, len(self.mean), subsets.shape[2]))
+        _delta_kernels.extremes(self._arrays, self.delta, subsets, lower, upper)
         return lower, upper
 
-    def _least_entropy_of_vertices(self) -> Array:
+    def exact_lower_entropy(self) -> Array:
         from uqframe.credal import _delta_kernels
 
         entropy = np.full(len(self.mean), np.nan)
-        for count in np.unique(self._counts).tolist():
+        counts = self._arrays[2]
+        for count in np.unique(counts).tolist():
             vertices = _vertices(count, self.delta)
             if vertices is not None:
-                rows = np.flatnonzero(self._counts == count)
+                rows = np.flatnonzero(counts == count)
                 _delta_kernels.least_entropy(self._arrays, self.delta, rows, vertices, entropy)
         return entropy
+
+    @functools.cached_property
+    def _arrays(self) -> tuple[Array, Array, Array, Array]:
+        """Class by class, with the present members first, so that kernels run along memory."""
+        from uqframe.credal import _delta_kernels
+
+        proba, weights = self._mixture.proba, weight_rows(self._mixture.weights)
+        rows, members, classes = proba.shape
+        arrays = (
+            np.empty((rows, classes, members)),
+            np.empty((rows, members)),
+            np.empty(rows, dtype=np.intp),
+            np.empty(rows, dtype=bool),
+        )
+        _delta_kernels.arrange(proba, weights, self.delta, arrays)
+        return arrays
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        for derived in ("_arrays", "_known"):
+            state.pop(derived, None)
+        mixture = state.pop("_mixture")
+        return state | {"proba": mixture.proba, "weights": np.array(mixture.weights)}
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        if version < 2:  # the kernels' arrays, which are unset past each row's count of members
+            present = np.arange(state["_weights"].shape[1]) < state.pop("_counts")[:, np.newaxis]
+            state["weights"] = np.where(present, state.pop("_weights"), 0.0)
+            proba, mean = state.pop("_table").swapaxes(1, 2), state["mean"][:, np.newaxis]
+            state["proba"] = np.where(present[:, :, np.newaxis], proba, mean)
+            del state["_equal"]
+        mixture = Mixture(state.pop("proba"), state.pop("weights"))
+        return state | {"_mixture": mixture, "mean": read_only(state["mean"])}
 
 
 @functools.lru_cache(maxsize=256)

@@ -53,18 +53,16 @@ def minimize(arranged: Arranged, delta: float, rows: Array, costs: Array, out: A
 
 
 @kernel
-def extremes(
-    arranged: Arranged, delta: float, subsets: Array, rank: Array, lower: Array, upper: Array
-) -> None:
-    """The lower and upper probability of each subset, given as 0s and 1s, in each row."""
+def extremes(arranged: Arranged, delta: float, subsets: Array, lower: Array, upper: Array) -> None:
+    """The lower and upper probability of Boolean (rows or 1, classes, subsets)."""
     table, weights, counts, equal = arranged
     work = np.empty((6, table.shape[2]))
     cost = np.empty((1, table.shape[1]))
     for row in range(len(table)):
         count = counts[row]
-        for subset in range(len(subsets)):
+        for subset in range(subsets.shape[2]):
             for k in range(table.shape[1]):
-                cost[0, k] = subsets[subset, rank[row, k]]
+                cost[0, k] = subsets[row if len(subsets) > 1 else 0, k, subset]
             _combine(table, row, count, cost, 0, work)
             lower[row, subset] = _least_mean(work, weights, row, count, equal[row], delta, 1.0)
             for m in range(count):

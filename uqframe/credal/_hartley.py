@@ -35,16 +35,21 @@ class Subsets:
     complement_weight: Array  # (subsets,)
 
     def hartley(
-        self, extremes: Callable[[Array, Array], tuple[Array, Array]], mean: Array, rank: Array
+        self,
+        subset_bounds: Callable[[Array], tuple[Array, Array]],
+        mean: Array,
+        rank: Array | None = None,
     ) -> Array:
+        """With `rank`, a row's class k is in the subsets whose column ``rank[row, k]`` is set."""
         total = np.zeros(len(mean))
         for start in range(0, len(self.masks), _SUBSETS_AT_ONCE):
             part = slice(start, start + _SUBSETS_AT_ONCE)
-            lower, upper = extremes(self.masks[part], rank)
+            masks = self.masks[part]
+            lower, upper = subset_bounds(masks if rank is None else masks.T[rank].swapaxes(1, 2))
             total += (self.complement_weight[part] * upper - self.weight[part] * lower).sum(axis=1)
         # The q(B) terms of all subsets come to one coefficient per class.
         coefficients = np.einsum("s,sk->k", self.weight - self.complement_weight, self.masks)
-        total += (mean * coefficients[rank]).sum(axis=1)
+        total += (mean * (coefficients if rank is None else coefficients[rank])).sum(axis=1)
         return total
 
 

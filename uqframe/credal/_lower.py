@@ -14,7 +14,7 @@ import numpy as np
 
 from uqframe._math.arrays import Array
 from uqframe._math.probability import shannon_entropy
-from uqframe.credal._oracle import Oracle
+from uqframe.credal._questions import Oracle
 
 _PUSHED_UP, _PUSHED_DOWN = 16, 6  # of the likeliest classes
 _HARD_PUSH, _PUSH, _RANDOM_TILT = 100.0, 2.0, 1.2  # nats

@@ -7,7 +7,7 @@ point to the plane's best vertex is thus a certificate of how much entropy is le
 import numpy as np
 
 from uqframe._math.arrays import Array
-from uqframe.credal._oracle import Oracle
+from uqframe.credal._questions import Oracle
 
 TOLERANCE = 1e-7  # bits
 
