@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
@@ -21,14 +20,13 @@ from uqframe.decisions._training import Training, class_positions
 from uqframe.decisions._tuned import tuned_threshold
 from uqframe.errors import UnsupportedModelError, warn
 from uqframe.evaluation._labels import distinct
-from uqframe.novelty._copies import firsts, true_copies
 from uqframe.novelty._detector import detector_for_level
 from uqframe.opinion import SecondOpinion
 from uqframe.quantifier import Quantifier
 from uqframe.registry import or_default
 from uqframe.tables import Schema, take_rows
+from uqframe.tables._copies import ties
 from uqframe.tables._fitting import learn_rows
-from uqframe.tables._hashing import copy_groups
 
 _FEWEST_ROWS = 10
 
@@ -57,11 +55,10 @@ class Fitting:
         # Rows of one group stay on one side of a split, and of copies only one counts as evidence.
         self.groups, self.counts = self.every, np.ones(len(data), bool)
         if self.refits or (options.novelty is not None and reference is None):
-            copies = true_copies(data.X)
-            self.groups = copy_groups(copies[:, np.newaxis], data.groups)
+            tied = ties(data.X, data.labels, data.groups)
+            self.groups = tied.groups
         if self.refits:
-            alike = copy_groups(np.column_stack([copies, pd.factorize(self.strata)[0]]))
-            self.counts = np.isin(self.every, firsts(alike))
+            self.counts = np.isin(self.every, tied.originals)
         if self.refits and data.weights is not None:
             self.counts &= data.weights > 0
 

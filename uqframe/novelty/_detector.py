@@ -16,11 +16,11 @@ from uqframe._plugins.binding import Binder
 from uqframe._plugins.choosing import Adapters, resolve_all
 from uqframe.errors import UnsupportedModelError, warn
 from uqframe.interfaces import Ensemble, EnsembleAdapter
-from uqframe.novelty._copies import firsts, true_copies
 from uqframe.novelty._gauge import Gauge, source_of
 from uqframe.registry import Registry, catalog_of
 from uqframe.storage import Versioned
 from uqframe.tables import as_rows, count_rows, index_of, take_rows
+from uqframe.tables._copies import ties
 from uqframe.tables._fitting import learn_rows
 
 _FEWEST_ROWS = 20
@@ -104,7 +104,7 @@ class NoveltyDetector(Versioned):
         schema, X = learn_rows(X, None if self._source is None else self._source.ensemble.schema)
         rows = count_rows(_enough(X, "X"))
         # A copy in the boxes would vouch for a row that was kept out.
-        originals = firsts(true_copies(X, schema.unused if schema else ()))
+        originals = ties(X, unused=schema.unused if schema else ()).originals
         if _FEWEST_ROWS <= len(originals) < rows:
             X = take_rows(X, originals)
         random = np.random.RandomState(self._seed)

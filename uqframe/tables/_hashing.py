@@ -1,4 +1,4 @@
-"""A seeded hash of each row's values, and the rows that are copies of each other.
+"""A seeded hash of each row's values, and the rows that are equal.
 
 Saved gates compare against it, so it must never change. That rules out Python's and pandas' own.
 """
@@ -24,9 +24,9 @@ def hash_rows(X: Any, seed: int, unused: Collection[int] = ()) -> Array:
 
 
 def copy_groups(X: Any, groups: Any = None, unused: Collection[int] = ()) -> Array:
-    """Numbers from 0 that are equal for rows which are copies or share a group, even at a remove.
+    """Numbers from 0 that are equal for rows which are equal or share a group, even at a remove.
 
-    Such rows must stay on one side of any split, or the held-out ones are not new to the model.
+    To split rows, use `_copies.ties`, which knows that rows can be equal by chance.
     """
     copies = pd.factorize(_hashes(X, 0, unused, np.float64))[0]
     if groups is None:

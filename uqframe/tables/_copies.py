@@ -1,0 +1,95 @@
+"""Telling rows that were copied, as by a sampler or a join, from rows that are equal by chance.
+
+A copy must be held out with its original, or it is not new to the model. But where columns have
+few values, new rows repeat old ones too, and holding out all that are equal would hide whole
+patterns from the model.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from uqframe._math.arrays import Array
+from uqframe.tables._containers import is_sparse, take_rows
+from uqframe.tables._hashing import copy_groups
+from uqframe.tables._values import as_table, distinct_values
+
+_UNLIKELY = 0.01  # a row is a copy if chance is expected to give fewer like it than this
+_FEW_LEVELS = 100
+_MOST_COLUMNS = 300  # beyond it, no two rows are equal by chance
+_MIXED_SHARE = 0.15
+_COMMON_SHARE, _COMMON_ROWS = 0.05, 12  # a row more frequent than both is a common case, as all 0s
+
+
+@dataclass(frozen=True)
+class Ties:
+    """Two numbers for each row, which count from 0 in the order of the rows."""
+
+    groups: Array  # equal for rows that must stay on one side of a split
+    copies: Array  # equal for rows that are one observation
+
+    @property
+    def originals(self) -> Array:
+        """The position of each observation's first row."""
+        return firsts(self.copies)
+
+    @property
+    def repeats(self) -> Array:
+        """For each row, how often its observation occurs."""
+        return _counts(self.copies)
+
+
+def ties(X: Any, target: Any = None, groups: Any = None, unused: Collection[int] = ()) -> Ties:
+    """Which of these rows, in any container, are copies or share one of the caller's `groups`."""
+    equal = copy_groups(X, unused=unused)
+    rows = len(equal)
+    together = copies = np.arange(rows)
+    if len(first := firsts(equal)) < rows:
+        outcome = np.zeros(rows, np.intp) if target is None else pd.factorize(np.ravel(target))[0]
+        identical = pd.factorize(equal * (rows + 1) + outcome)[0]
+        sizes = _counts(equal)
+        expected = rows * _chance(as_table(take_rows(X, first)), unused)[equal]
+        # Copies share their target. Where many equal rows do not, each was observed on its own.
+        is_mixed = (_counts(identical) < sizes)[first[sizes[first] > 1]]
+        is_observed = sizes > max(_COMMON_SHARE * rows, _COMMON_ROWS)
+        expected[is_observed | (is_mixed.mean() > _MIXED_SHARE)] += 1
+        # Even among common rows, a target that is rare enough marks a copy.
+        is_copy = expected * _frequency(outcome[firsts(identical)])[identical] < _UNLIKELY
+        copies = pd.factorize(np.where(is_copy, identical, ~copies))[0]
+        together = np.where(expected < _UNLIKELY, equal, ~copies)
+    return Ties(copy_groups(together[:, np.newaxis], groups), copies)
+
+
+def firsts(groups: Array) -> Array:
+    """The position of each group's first row."""
+    return np.unique(groups, return_index=True)[1]
+
+
+def _chance(distinct: Any, unused: Collection[int]) -> Array:
+    """The probability of each row, were its columns drawn independently."""
+    rows, width = distinct.shape
+    if width > _MOST_COLUMNS:
+        return np.zeros(rows)
+    chance = np.ones(rows)
+    for at in sorted(set(range(width)).difference(unused)):
+        if is_sparse(distinct):
+            column = pd.Series(distinct[:, [at]].toarray().ravel())
+        else:
+            column = distinct.iloc[:, at]
+        chance *= _frequency(distinct_values(column)[0])
+        if not chance.any():
+            break
+    return chance
+
+
+def _frequency(codes: Array) -> Array:
+    """Among many levels, a row's own value is no sign that it can come again."""
+    counts = np.bincount(codes)
+    return np.asarray((counts[codes] - (np.count_nonzero(counts) >= _FEW_LEVELS)) / len(codes))
+
+
+def _counts(codes: Array) -> Array:
+    return np.asarray(np.bincount(codes)[codes])
