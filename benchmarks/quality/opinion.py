@@ -24,7 +24,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import uqframe as uq
 from benchmarks.datasets import data_sets, folder_parser
-from uqframe.opinion import SecondOpinion
+from uqframe import SecondOpinion
 
 COVERAGE = 0.9
 MOST_ROWS = 1000

@@ -17,7 +17,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import KFold, train_test_split
 
 from benchmarks.datasets import data_sets, folder_parser
-from uqframe.opinion import SecondOpinion
+from uqframe import SecondOpinion
 
 COVERAGE = 0.9
 MOST_ROWS = 1200

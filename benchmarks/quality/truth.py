@@ -15,8 +15,8 @@ from sklearn.metrics import roc_auc_score
 
 import uqframe as uq
 from benchmarks.quality.truth_problems import KEPT_APART, TUNING, coin_flips, labels
+from uqframe import SecondOpinion
 from uqframe._refit import fitted_copy
-from uqframe.opinion import SecondOpinion
 
 FEW, MANY, TEST_ROWS = 200, 3200, 1500
 THIN_DATA = {"strips", "islands"}

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-from uqframe.opinion import SecondOpinion
+from uqframe import SecondOpinion
 
 
 def table(rows, seed):

@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss
 from sklearn.neighbors import KNeighborsClassifier
 
 import uqframe as uq
-from uqframe.opinion import SecondOpinion
+from uqframe import SecondOpinion
 from uqframe.testing import check_adapter
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectKBest
@@ -14,7 +15,7 @@ from sklearn.preprocessing import TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import uqframe as uq
-from uqframe.opinion import SecondOpinion
+from uqframe import SecondOpinion
 from uqframe.opinion._copies import ties
 from uqframe.opinion._out_of_bag import out_of_bag
 
@@ -47,6 +48,12 @@ def test_a_splitter_that_parts_copies_does_not_leak_them():
     X, y = flips(120)
     opinion = SecondOpinion(DecisionTreeClassifier(), cv=KFold(4, shuffle=True, random_state=0))
     assert opinion.fit(np.tile(X, (2, 1)), np.tile(y, 2)).scores_.accuracy["model"] < CHANCE
+
+
+def test_a_splitter_with_a_copy_in_every_fold_is_replaced():
+    X, y = flips(20)
+    with pytest.warns(uq.UncertaintyWarning, match="5 shuffled folds"):
+        SecondOpinion(LogisticRegression(), cv=KFold(2)).fit(np.tile(X, (2, 1)), np.tile(y, 2))
 
 
 def test_rows_that_repeat_by_chance_are_not_copies():
@@ -110,6 +117,11 @@ def test_a_target_far_out_of_range_is_named(numbers):
     y[7] = 5000
     with pytest.warns(uq.UncertaintyWarning, match=r"in 1 of the rows: \['row 7'\]"):
         SecondOpinion(LinearRegression()).fit(X, y)
+
+
+def test_rows_that_the_advisers_cannot_read_are_noticed():
+    with pytest.warns(uq.UncertaintyWarning, match="vectoriser"):
+        SecondOpinion(DummyClassifier()).fit([f"text {at}" for at in range(20)], [0, 1] * 10)
 
 
 def test_a_class_that_the_rows_lack_is_named(opinion, classes):

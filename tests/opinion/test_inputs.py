@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
@@ -100,11 +101,13 @@ def test_the_design_reads_every_kind_of_column_alike_in_any_batch():
         assert (design.values(X[row : row + 1].infer_objects()) == values[row]).all()
 
 
-def test_texts_reach_the_advisers_through_the_vectoriser():
+@pytest.mark.parametrize("selector", [[], [SelectKBest(chi2, k=5)]])
+def test_texts_reach_the_advisers_through_the_vectoriser(selector):
     random = np.random.default_rng(0)
     y = random.integers(2, size=120)
     texts = [" ".join([["awful", "lovely"][k], *map(str, random.integers(10, 900, 5))]) for k in y]
-    opinion = SecondOpinion(make_pipeline(TfidfVectorizer(), LogisticRegression())).fit(texts, y)
+    model = make_pipeline(TfidfVectorizer(), *selector, LogisticRegression())
+    opinion = SecondOpinion(model).fit(texts, y)
     assert opinion.scores_.accuracy.min() > 0.9
     assert opinion.assess(["lovely day", "awful day"]).second_opinion.tolist() == [1, 0]
 

@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import uqframe as uq
+from uqframe import SecondOpinion
 from uqframe._refit import fitted_copy, params_for_rows, unfitted_copy
-from uqframe.opinion import SecondOpinion
 
 RANDOM = np.random.default_rng(0)
 ROWS = np.column_stack([RANDOM.integers(8, size=300), RANDOM.integers(50, size=300)])

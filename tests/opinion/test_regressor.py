@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 
 import uqframe as uq
-from uqframe.opinion import SecondOpinion
+from uqframe import SecondOpinion
 
 
 def test_the_predictions_are_the_models_own(numeric_opinion, numbers):

@@ -15,7 +15,6 @@ _MOST_OUTPUTS = 2**23  # rows times classes, for the ridge
 _BLOCK_ROWS = 4096
 _SAFE_ROWS_PER_COLUMN = 25
 _FOLDS = 5
-_FOLD_TREES = 20
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,8 @@ class Advisers:
 def fit_advisers(
     sample: Sample, shares: tuple[float, ...], grid: Grid, random: np.random.Generator, threads: int
 ) -> Advisers:
-    count = 200 if len(sample) <= _FEW_ROWS else 100
-    grown = grow(sample, random, threads, shares=shares * (count // len(shares)))
+    effort = 2 if len(sample) <= _FEW_ROWS else 1
+    grown = grow(sample, random, threads, shares=shares, effort=effort)
     rows = sample.draw_groups(min(MOST_ROWS, _MOST_OUTPUTS // (sample.classes or 1)), random)
     part = sample.take(rows)
     central = rows[part.draw(grid.centres, random)]
@@ -112,7 +111,7 @@ def _cross_fitted(
     folds = []
     errors = np.zeros(len(grid.penalties))
     for training, held in sample.folds(_FOLDS, random):
-        trees = grow(sample.take(training), random, threads, shares=[share] * _FOLD_TREES)
+        trees = grow(sample.take(training), random, threads, shares=[share], effort=1 / _FOLDS)
         solver = Solver(sample, trees.importances, gamma, grid, centres)
         folds.append((solver, held))
         for i, penalty in enumerate(grid.penalties):

@@ -153,12 +153,17 @@ def checked_numbers(y: Array, index: Any) -> Array:
     return y
 
 
-def check_groups(sample: Sample) -> None:
+def check_sample(sample: Sample) -> None:
     groups = np.count_nonzero(np.bincount(sample.groups, sample.weights))
     if groups < _FEWEST_GROUPS:
         raise ValueError(
             f"Too few rows that can be held out from each other: copies and groups leave {groups}, "
             f"and it takes at least {_FEWEST_GROUPS}. Give more distinct rows, or finer groups."
+        )
+    if not sample.values.any():
+        warn(
+            "The advisers find nothing in these rows that varies and recurs, so epistemic "
+            "uncertainty means little. If they are texts, put a vectoriser first in a Pipeline."
         )
 
 

@@ -58,14 +58,16 @@ class Fitting:
         has_seen_rows, classes = is_fitted_here or self.seen, source.ensemble.classes
         schema, X = learn_rows(data.X, source.ensemble.schema)
         data = replace(data, X=X)
-        view = View.of(model, has_seen_rows=has_seen_rows)
+        view = View.of(model, X) if has_seen_rows else View(None)
         features = view.rows(source.ensemble, X)
         design = Design.learn(features, schema.unused if schema and view.steps == () else ())
         sample = _sample(design.values(features), data, classes)
         folds = splits(self.cv, data, sample, self.random)
 
         if has_seen_rows:
-            own = self._held_out(model, source, data, sample, folds, fit_params, is_fitted_here)
+            own = self._out_of_bag(model, source, view, X, sample) or self._out_of_fold(
+                model, source, data, sample, folds, fit_params, is_fitted_here
+            )
         else:
             own = answers(source, X, classes, self.threads)
             self.advance(STEPS)
@@ -94,7 +96,19 @@ class Fitting:
         panel = Panel(schema, source, tuple(source for source, _ in others), view, design)
         return model, Opinion(panel, pool), record
 
-    def _held_out(
+    def _out_of_bag(
+        self, model: Any, source: MemberSource, view: View, X: Any, sample: Sample
+    ) -> Answers | None:
+        is_tied = 1 - sample.n_groups / len(sample) > _MOST_TIED
+        if self.cv is not None or is_tied or view.steps is not None:
+            return None
+        if (output := out_of_bag(model, source.ensemble, X, sample.target)) is None:
+            return None
+        self.advance(STEPS)
+        classes = source.ensemble.classes
+        return Answers(output, output if classes is None else classes[output.argmax(axis=1)])
+
+    def _out_of_fold(
         self,
         model: Any,
         source: MemberSource,
@@ -106,13 +120,6 @@ class Fitting:
     ) -> Answers:
         """The model's answers on its own training rows, as if it had not seen them."""
         classes = source.ensemble.classes
-        may_use_bags = self.cv is None and 1 - sample.n_groups / len(sample) <= _MOST_TIED
-        if (
-            may_use_bags
-            and (output := out_of_bag(model, source.ensemble, data.X, sample.target)) is not None
-        ):
-            self.advance(STEPS)
-            return Answers(output, output if classes is None else classes[output.argmax(axis=1)])
         winner = getattr(model, "best_estimator_", model)  # a search is not run again in each fold
         result = self._cross_fit(
             seeded(winner, self.random), data, folds, classes, without_stopping(fit_params), 1
@@ -171,7 +178,7 @@ def _sample(values: Array, data: Labelled, classes: Array | None) -> Sample:
     weights = np.ones(len(target)) if data.sample_weight is None else data.sample_weight
     weights = weights / weights[weights > 0].mean() / copies
     sample = Sample(values, target, weights, groups, None if classes is None else len(classes))
-    _checks.check_groups(sample)
+    _checks.check_sample(sample)
     return sample
 
 

@@ -13,6 +13,7 @@ from uqframe._engine.blocks import MemberSource
 from uqframe._engine.threads import map_in_order
 from uqframe._math.arrays import Array
 from uqframe._refit import fitted_copy, params_for_rows, parts_of, unfitted_copy
+from uqframe.errors import warn
 from uqframe.opinion._reading import Answers, answers, bind
 from uqframe.opinion._sample import Sample
 from uqframe.registry import Registry
@@ -64,14 +65,16 @@ def splits(cv: Any, data: Labelled, sample: Sample, random: np.random.Generator)
             "cv must hold out every row exactly once, as KFold does. For rows in order of time, "
             "freeze a model of the earlier ones, and fit the opinion on the later ones."
         )
-    groups = sample.groups
-    folds = [(train[~np.isin(groups[train], groups[test])], test) for train, test in given]
-    if any(len(train) == 0 for train, _ in folds):
-        raise ValueError(
-            "cv spreads every group over its folds, which leaves no rows to train on. Use "
-            "GroupKFold, or a number of folds."
-        )
-    return folds
+    leader = np.unique(sample.groups, return_index=True)[1][sample.groups]  # the others follow it
+    moved = ([np.flatnonzero(np.isin(leader, rows)) for rows in pair] for pair in given)
+    folds = [(training, held) for training, held in moved if len(held)]
+    if all(len(training) for training, _ in folds):
+        return folds
+    warn(
+        f"cv leaves no rows to train on once copies and groups are kept together, so {FOLDS} "
+        "shuffled folds are used instead. Use GroupKFold, or a number of folds."
+    )
+    return list(sample.folds(FOLDS, random))
 
 
 def cross_fit(

@@ -66,7 +66,7 @@ class NumberPool(Versioned):
         )
         relative = errors / (max(sample.mean(errors), _TINY) * np.sqrt(1 + leverage))
         lesson = replace(sample, values=_with(sample.values, centre, spread), target=relative)
-        sizes = grow(lesson, random, threads, shares=[0.5] * 100, leaf_rows=8)
+        sizes = grow(lesson, random, threads, shares=[0.5], leaf_rows=8)
         size = sizes.mean[:, 0]
         expected = max(sample.mean(size**2 * (1 + leverage)), _TINY)
         pool = cls(

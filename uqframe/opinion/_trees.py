@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
 from uqframe._engine.threads import map_in_order
@@ -15,6 +16,7 @@ from uqframe.opinion._sample import Sample
 from uqframe.storage import Versioned
 
 MOST_ROWS = 50_000  # that one tree is grown on, before bagging
+_TREES = 100
 _MOST_TRIED = 48  # columns at a split, unless the root of their number is more
 _BLOCK_ROWS = 16_384
 
@@ -70,10 +72,12 @@ def grow(
     threads: int,
     *,
     shares: Sequence[float],
+    effort: float = 1,
     leaf_rows: int = 1,
 ) -> Grown:
-    """Grow a tree for each share of the columns to try at a split. The widest give importances."""
+    """Grow trees that try these shares of the columns in turn. The widest give importances."""
     width = sample.values.shape[1]
+    shares = np.resize(shares, math.ceil(effort * _TREES)).tolist()
     rows = sample.draw(MOST_ROWS, random)
     part = sample.take(rows)
     groups = np.unique(sample.groups[rows])
@@ -85,7 +89,8 @@ def grow(
         kind = ExtraTreeClassifier if sample.classes else ExtraTreeRegressor
         seed = int(source.integers(2**31))
         tree = kind(max_features=tried, min_samples_leaf=leaf_rows, random_state=seed)
-        tree.fit(part.values, part.target, drawn[part.groups] * part.weights, check_input=False)
+        with config_context(skip_parameter_validation=True):
+            tree.fit(part.values, part.target, drawn[part.groups] * part.weights, check_input=False)
         unseen = np.ones(sample.n_groups, bool)
         unseen[groups] = drawn == 0
         return _read_tree(tree, sample.classes, unseen)

@@ -1,14 +1,14 @@
 """Which form of the rows the advisers get."""
 
 import copy
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 
-from uqframe._refit import EncodedLabels, parts_of
+from uqframe._refit import EncodedLabels, unfitted_copy
 from uqframe.interfaces import Ensemble
 from uqframe.storage import Versioned
 from uqframe.tables import as_rows, try_as_pandas
@@ -25,12 +25,16 @@ class View(Versioned):
     steps: tuple[Any, ...] | None  # None for all of the model's
 
     @classmethod
-    def of(cls, model: Any, *, has_seen_rows: bool) -> Self:
+    def of(cls, model: Any, X: Any) -> Self:
+        """For a model that was trained on `X`. A step knows the labels if it cannot do without."""
         steps = _steps(model)[:-1]
-        taught = [at for at, step in enumerate(steps) if _learns_from_labels(step)]
-        if not (taught and has_seen_rows):
-            return cls(None)
-        return cls(copy.deepcopy(tuple(steps[: taught[0]])))
+        for at, step in enumerate(steps):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    X = try_as_pandas(_without_labels(step), copy.deepcopy(X))
+            except Exception:  # libraries complain of a missing y in every way
+                return cls(copy.deepcopy(tuple(steps[:at])))
+        return cls(None)
 
     def rows(self, ensemble: Ensemble, X: Any) -> Any:
         if self.steps is None:
@@ -41,9 +45,8 @@ class View(Versioned):
 
 
 def last_step(model: Any) -> Any:
-    """What makes the predictions, if only transformers that never saw a label stand before it."""
-    *earlier, last = _steps(model)
-    return None if any(map(_learns_from_labels, earlier)) else last
+    """What makes the predictions, behind any transformers."""
+    return _steps(model)[-1]
 
 
 def _steps(model: Any) -> list[Any]:
@@ -65,11 +68,5 @@ def _steps(model: Any) -> list[Any]:
     return [model]
 
 
-def _learns_from_labels(step: Any) -> bool:
-    """Another library's transformer often does not say, so it is taken to."""
-    return any(
-        not isinstance(part, BaseEstimator)
-        or not type(part).__module__.startswith("sklearn.")
-        or get_tags(part).target_tags.required
-        for part in parts_of(step)
-    )
+def _without_labels(step: Any) -> Callable[[Any], Any]:
+    return lambda X: unfitted_copy(step).fit(X, None).transform(X)
