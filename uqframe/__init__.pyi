@@ -2,6 +2,7 @@ from ._math.probability import shannon_entropy as shannon_entropy
 from ._plugins.catalog import Entry as Entry
 from ._refit import EncodedLabels as EncodedLabels
 from .agents import BayesianAgent as BayesianAgent
+from .agents import IntervalAgent as IntervalAgent
 from .agents import LeviAgent as LeviAgent
 from .agents import NormalAgent as NormalAgent
 from .agents import ProbabilisticAgent as ProbabilisticAgent

@@ -9,5 +9,6 @@ def uqframe_agents() -> dict[str, uq.Agent]:
         "probabilistic": uq.ProbabilisticAgent(),
         "bayes": uq.BayesianAgent(),
         "levi": uq.LeviAgent(),
+        "interval": uq.IntervalAgent(),
         "normal": uq.NormalAgent(),
     }
