@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from uqframe._math.arrays import Array
 from uqframe.decisions import _refusals
 from uqframe.decisions._costs import Costs
 from uqframe.decisions._training import class_positions
+from uqframe.forwarding import transforming_once
 from uqframe.members import Members
 from uqframe.novelty._detector import NoveltyDetector, strange_rows
 from uqframe.quantifier import Quantifier
@@ -19,6 +21,7 @@ from uqframe.tables import count_rows, take_rows
 from uqframe.tables._hashing import hash_rows
 
 REFUSED = -1  # in place of a label's position
+_FEW_ROWS = 64  # they make one block, for the model and for the detector
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,8 @@ class Judge(Versioned):
 
     def read(self, X: Any, *, with_proba: bool = False) -> Reading:
         try:
-            return self._read(X, with_proba)
+            with transforming_once() if count_rows(X) <= _FEW_ROWS else nullcontext():
+                return self._read(X, with_proba)
         except Exception as error:
             if not _refusals.is_about_a_category(error):
                 raise
