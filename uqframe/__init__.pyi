@@ -13,7 +13,9 @@ from .beliefs import Distribution as Distribution
 from .beliefs import Mixture as Mixture
 from .beliefs import NormalMixture as NormalMixture
 from .credal import CredalSet as CredalSet
+from .decisions import BatchCheck as BatchCheck
 from .decisions import SelectiveClassifier as SelectiveClassifier
+from .decisions import Tradeoff as Tradeoff
 from .decisions import plot_credal_set as plot_credal_set
 from .decisions import rejection_scorer as rejection_scorer
 from .decisions import score_sets as score_sets

@@ -14,5 +14,5 @@ def learn_rows(
     X = model.match(X) if isinstance(model, Schema) else as_rows(X)
     schema = Schema.learn(X, max_categories=max_categories)
     if schema is not None and isinstance(model, Schema) and labels_of(X) is not None:
-        schema = replace(schema, unused=model.unused)
+        schema = replace(schema, unused=model.unused, gaps={**schema.gaps, **model.gaps})
     return schema, X
