@@ -92,7 +92,7 @@ def _draw_triangle(
 ) -> tuple[Array, Array]:
     angles = np.linspace(0, 2 * np.pi, _DIRECTIONS, endpoint=False)
     costs = np.column_stack([np.cos(angles), np.sin(angles)]) @ _CORNERS.T
-    outline = credal._minimize_at(np.zeros(_DIRECTIONS, np.intp), costs) @ _CORNERS  # noqa: SLF001
+    outline = credal.minimize_many(np.zeros(_DIRECTIONS, np.intp), costs) @ _CORNERS
     ax.fill(*outline.T, fc=(_SET_COLOUR, 0.3), ec=_SET_COLOUR, zorder=2, label="credal set")
     ax.fill(*_CORNERS.T, fill=False, ec="0.2", lw=1)
     centre = _CORNERS.mean(axis=0)
