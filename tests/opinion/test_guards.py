@@ -16,7 +16,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 import uqframe as uq
 from uqframe import SecondOpinion
-from uqframe.opinion._copies import ties
 from uqframe.opinion._out_of_bag import out_of_bag
 
 CHANCE = 0.63  # no honest accuracy on coin flips is above this
@@ -61,15 +60,6 @@ def test_rows_that_repeat_by_chance_are_not_copies():
     opinion = SecondOpinion(DecisionTreeClassifier()).fit(X, X[:, 0] ^ X[:, 1])
     assert opinion.scores_.accuracy.min() == 1
     assert opinion.assess(X).error_probability.max() < 0.02
-
-
-def test_among_common_rows_a_repeated_target_marks_a_copy():
-    random = np.random.default_rng(0)
-    values, target = random.integers(2, size=(100, 2)).astype(float), random.normal(size=100)
-    again = np.append(np.arange(100), [3, 3, 8])
-    groups, copies = ties(values[again], target[again], None)
-    assert groups.tolist() == again.tolist()
-    assert copies[[3, 8, 9]].tolist() == [3, 2, 1]
 
 
 def test_a_forests_bags_serve_only_for_its_rows_in_their_order():

@@ -11,7 +11,6 @@ from uqframe._math.arrays import Array
 from uqframe._refit import needs_fitting, takes_weights, thawed, without_stopping
 from uqframe.opinion import _checks
 from uqframe.opinion._classes import ClassPool
-from uqframe.opinion._copies import ties
 from uqframe.opinion._design import Design
 from uqframe.opinion._ensemble import Opinion
 from uqframe.opinion._folds import CrossFitted, Labelled, Split, cross_fit, seeded, splits
@@ -24,6 +23,7 @@ from uqframe.opinion._sample import Sample
 from uqframe.opinion._view import View
 from uqframe.registry import Registry
 from uqframe.tables import index_of, take_rows
+from uqframe.tables._copies import ties
 from uqframe.tables._fitting import learn_rows
 
 STAGES = 4  # of the progress bar: the model, its folds, the user's advisers, the pool
@@ -174,10 +174,12 @@ def _sample(values: Array, data: Labelled, classes: Array | None) -> Sample:
     else:
         target = _checks.class_codes(data.y, classes)
         _checks.warn_of_absent(target, classes)
-    groups, copies = ties(values, target, data.groups)
+    found = ties(values if values.any() else data.X, target, data.groups)
     weights = np.ones(len(target)) if data.sample_weight is None else data.sample_weight
-    weights = weights / weights[weights > 0].mean() / copies
-    sample = Sample(values, target, weights, groups, None if classes is None else len(classes))
+    weights = weights / weights[weights > 0].mean() / found.repeats
+    sample = Sample(
+        values, target, weights, found.groups, None if classes is None else len(classes)
+    )
     _checks.check_sample(sample)
     return sample
 
