@@ -5,6 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from pandas.testing import assert_frame_equal
+
+RESULTS = ["prediction", "total", "aleatoric", "epistemic"]
 
 PLUGIN = '''
 import uqframe as uq
@@ -130,3 +133,16 @@ def scoring(folder, install_plugin):
         return ["score", data, "--train", train, *usual, *more]
 
     return arguments
+
+
+@pytest.fixture
+def assert_as_clean(cli, scoring):
+    clean = cli.table(*scoring())[RESULTS]
+    assert clean["total"].nunique() > 5
+
+    def check(*options, data="new.csv", train="past.csv", **how):
+        scored = cli.table(*scoring(*options, data=data, train=train), **how)
+        assert_frame_equal(scored[RESULTS], clean)
+        return scored
+
+    return check

@@ -104,15 +104,13 @@ def test_a_training_column_that_the_data_lacks(cli, scoring, new):
     assert len(cli.table(*scoring("--ignore", "balance"))) == len(new)
 
 
-def test_missing_extras(cli, scoring, new, monkeypatch):
-    new.to_parquet("new.parquet")
+def test_missing_libraries(cli, scoring, new, monkeypatch):
     new.to_excel("new.xlsx", engine="openpyxl")
-    for module in ("pyarrow.parquet", "openpyxl", "xgboost"):
+    for module in ("openpyxl", "xgboost"):
         monkeypatch.setitem(sys.modules, module, None)
-    for name in ("new.parquet", "new.xlsx"):
-        assert "pip install 'uqframe[files]'" in cli.error(*scoring(data=name))
-        assert "pip install 'uqframe[files]'" in cli.error(*scoring("--out", name))
-    assert "pip install 'uqframe[xgboost]'" in cli.error(*scoring("--model", "xgboost"))
+    assert "pip install openpyxl" in cli.error(*scoring(data="new.xlsx"))
+    assert "pip install openpyxl" in cli.error(*scoring("--out", "out.xlsx"))
+    assert "pip install xgboost" in cli.error(*scoring("--model", "xgboost"))
 
 
 def test_no_input_is_replaced_under_any_name(cli, scoring, folder):

@@ -10,7 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from uqframe.cli.options import ReadOptions
-from uqframe.cli.reading import table
+from uqframe.cli.reading import encoding, table
 from uqframe.cli.reading.labelled import load_labelled
 from uqframe.cli.reading.numbers import parse
 
@@ -70,25 +70,12 @@ TEXTS = {
 BYTES = {
     **{name: lambda f, form=form: form(f).encode() for name, form in TEXTS.items()},
     **{
-        encoding: lambda f, encoding=encoding: text(f).encode(encoding)
-        for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+        name: lambda f, name=name: text(f).encode(name)
+        for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
     },
     "gzip": lambda f: gzip.compress(text(f, sep="\t").encode("utf-16")),
     "parquet": lambda f: f.to_parquet(),
 }
-
-
-@pytest.fixture
-def assert_as_clean(cli, scoring):
-    clean = cli.table(*scoring())[RESULTS]
-    assert clean["total"].nunique() > 5
-
-    def check(*options, data="new.csv", train="past.csv", **how):
-        scored = cli.table(*scoring(*options, data=data, train=train), **how)
-        assert_frame_equal(scored[RESULTS], clean)
-        return scored
-
-    return check
 
 
 @pytest.mark.parametrize("form", BYTES)
@@ -213,10 +200,10 @@ def test_doubtful_columns_and_labels_are_named(cli, scoring, past, new):
     assert "new.csv has no values in 'blank'" in messages
 
 
-def test_a_row_of_totals_is_pointed_out(cli, scoring):
+def test_a_row_of_totals_is_left_out(assert_as_clean):
     with Path("new.csv").open("a") as file:
         file.write("Total,1900,150000,12,\n")
-    assert "line 42 looks like a row of totals" in cli.table(*scoring()).attrs["messages"]
+    assert "line 42 looks like a row of totals" in assert_as_clean().attrs["messages"]
 
 
 def test_data_that_looks_like_the_header_is_data(folder):
@@ -248,6 +235,25 @@ def test_a_stray_word_is_reported_with_its_line(name, cli, scoring, monkeypatch)
     assert f"{name}, line 35, column 'age': 'forty' is not a number" in cli.error(*scoring())
     assert len(cli.table(*scoring("--missing", "forty"))) == 40
     assert len(cli.table(*scoring("--text", "age"))) == 40
+
+
+@pytest.mark.parametrize("name", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+def test_another_encoding_is_told_once(name, assert_as_clean, new):
+    first = "café" if name == "cp1252" else "заметка"
+    new.insert(0, first, "x")
+    Path("other.csv").write_bytes(text(new).encode(name))
+    scored = assert_as_clean(data="other.csv")
+    assert scored.columns[0] == first
+    assert scored.attrs["messages"].count("other.csv is not UTF-8") == 1
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_blocks_may_end_anywhere(end, assert_as_clean, new, monkeypatch):
+    monkeypatch.setattr(encoding, "_BLOCK", 501)
+    Path("wide.csv").write_bytes(
+        text(new.assign(note="é\né" * 99)).replace("\n", end).encode("utf-16")
+    )
+    assert set(assert_as_clean(data="wide.csv")["note"]) == {f"é{end}é" * 99}
 
 
 def test_a_late_accent_is_still_windows_1252(cli, scoring, new):

@@ -191,7 +191,7 @@ def test_half_a_file_and_a_missing_library(name, cli, folder, past, y, monkeypat
     assert "damaged" in cli.error(*SCORE, name)
     library = type(model).__module__.partition(".")[0]
     monkeypatch.setitem(sys.modules, library, None)
-    assert f"pip install 'uqframe[{library}]'" in cli.error(*SCORE, name)
+    assert f"pip install {library}" in cli.error(*SCORE, name)
 
 
 def test_files_that_do_not_fit(cli, folder, past, new, y):

@@ -34,6 +34,6 @@ def test_it_lists_what_failed_and_what_clashes(cli, install_plugin):
 
 def test_a_broken_plugin_is_one_warning_in_other_commands(cli, scoring, install_plugin):
     install_plugin("broken", "import absent_module")
-    warning, summary = cli.table(*scoring()).attrs["messages"].splitlines()
+    warning, _, summary = cli.table(*scoring()).attrs["messages"].splitlines()
     assert warning.startswith("Warning: Plugin 'broken' failed to load")
     assert summary == "Scored 40 rows."

@@ -14,7 +14,7 @@ from sklearn.ensemble import RandomForestClassifier
 import uqframe as uq
 from uqframe.cli.reading import table
 from uqframe.cli.score import job
-from uqframe.cli.writing import scored as formats
+from uqframe.cli.writing import workbook
 
 PARTS = ["total", "aleatoric", "epistemic"]
 NUMBERS = ["age", "monthly income", "balance"]
@@ -183,7 +183,7 @@ def test_members_that_never_disagree_get_one_note(cli, scoring, past, monkeypatc
 
 
 def test_too_many_rows_for_a_sheet(cli, scoring, monkeypatch):
-    monkeypatch.setattr(formats, "SHEET_ROWS", 30)
+    monkeypatch.setattr(workbook, "SHEET_ROWS", 30)
     assert "at most 30 rows" in cli.error(*scoring("--out", "out.xlsx"))
     assert not Path("out.xlsx").exists()
 

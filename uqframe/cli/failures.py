@@ -7,7 +7,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from types import ModuleType
 from typing import Any
 
@@ -44,14 +44,14 @@ class GuardedGroup(click.Group):
             ctx.exit(1)
 
 
-def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
-    """Import an optional dependency, or say which extra brings it."""
+def import_optional(module: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
         raise ImportError(
-            f"{purpose} needs {module.partition('.')[0]}, which cannot be imported ({error}). "
-            f"Install it with: pip install 'uqframe[{extra}]'"
+            f"{purpose} needs {module}, which cannot be imported ({error}). "
+            f"Install it with: pip install {module}"
         ) from error
 
 
@@ -92,12 +92,12 @@ def _plain_warnings() -> Iterator[None]:
 
 @contextmanager
 def _tidy_termination() -> Iterator[None]:
-    """Let `kill` unwind the stack, so that no half-written file stays behind."""
-    if threading.current_thread() is not threading.main_thread():
+    """Let `kill` or a closed terminal unwind the stack, so that no half-written file stays."""
+    with ExitStack() as stack:
+        for name in ("SIGTERM", "SIGHUP"):
+            number = getattr(signal, name, None)
+            is_main = threading.current_thread() is threading.main_thread()
+            if number and is_main and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                before = signal.signal(number, lambda number, frame: sys.exit(128 + number))
+                stack.callback(signal.signal, number, before)
         yield
-        return
-    before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

@@ -2,10 +2,10 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import click
 
@@ -46,6 +46,8 @@ class ReadOptions:
     encoding: str | None = None
     sheet: str | None = None
     skip_rows: int | None = None
+    no_header: bool = False
+    date_order: str | None = None
     missing: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
 
@@ -55,10 +57,33 @@ def reader_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def gathered(**given: Any) -> None:
-        fields = {field.name: given.pop(field.name) for field in dataclasses.fields(ReadOptions)}
-        command(reading=ReadOptions(**fields), **given)
+        command(reading=ReadOptions(**{name: given.pop(name) for name in _READING}), **given)
 
-    return functools.reduce(lambda inner, add: add(inner), reversed(_READER_OPTIONS), gathered)
+    return _with_options(gathered, "", _READING)
+
+
+def reader_options_for(role: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Add ``--ROLE-sheet`` and so on, as ``ROLE_reading``. It goes below `reader_options`."""
+    names = [name for name in _READING if name != "text"]  # a column has one kind in all files
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def gathered(**given: Any) -> None:
+            own = {name: given.pop(f"{role}_{name}") for name in names}
+            own["missing"] += given["reading"].missing
+            own = {name: one for name, one in own.items() if one is not None and one is not False}
+            command(**given, **{f"{role}_reading": dataclasses.replace(given["reading"], **own)})
+
+        return _with_options(gathered, f"{role}-", names)
+
+    return decorate
+
+
+def _with_options(command: Any, prefix: str, names: Iterable[str]) -> Callable[..., None]:
+    for name in reversed(list(names)):
+        flag = f"--{prefix}{name.replace('_', '-')}"
+        click.option(flag, hidden=bool(prefix), **_READING[name])(command)
+    return cast(Callable[..., None], command)
 
 
 def _delimiter(context: click.Context, option: click.Parameter, given: str | None) -> str | None:
@@ -78,45 +103,46 @@ def _encoding(context: click.Context, option: click.Parameter, given: str | None
     return given
 
 
-_READER_OPTIONS = (
-    click.option(
-        "--text",
-        metavar="COLUMN",
-        multiple=True,
-        help="Read a column as categories even if it holds numbers. Repeats.",
-    ),
-    click.option(
-        "--missing",
-        metavar="TEXT",
-        multiple=True,
-        help="One more way in which the files mark a gap, in labels too. Repeats.",
-    ),
-    click.option(
-        "--decimal",
-        type=click.Choice([".", ","]),
-        help="The decimal mark, where a file does not show it, as in 1,234.",
-    ),
-    click.option(
-        "--delimiter",
-        metavar="CHAR",
-        callback=_delimiter,
-        help="What separates cells: a character, 'tab' or 'space'.  [default: detected]",
-    ),
-    click.option(
-        "--encoding",
-        metavar="NAME",
-        callback=_encoding,
-        help="The text encoding, such as cp1251.  [default: detected]",
-    ),
-    click.option(
-        "--skip-rows",
-        type=click.IntRange(min=0),
-        metavar="N",
-        help="How many lines stand above the header.  [default: detected]",
-    ),
-    click.option(
-        "--sheet",
-        metavar="NAME",
-        help="The sheet of an xlsx file.  [default: the first with the right columns]",
-    ),
-)
+_READING: dict[str, dict[str, Any]] = {
+    "text": {
+        "metavar": "COLUMN",
+        "multiple": True,
+        "help": "Read a column as categories even if it holds numbers. Repeats.",
+    },
+    "missing": {
+        "metavar": "TEXT",
+        "multiple": True,
+        "help": "One more way in which the files mark a gap, in labels too. Repeats.",
+    },
+    "decimal": {
+        "type": click.Choice([".", ","]),
+        "help": "The decimal mark, where a file does not show it, as in 1,234.",
+    },
+    "date_order": {
+        "type": click.Choice(["dmy", "mdy", "ymd"]),
+        "help": "How to read 01/02/2024, where a column does not show it.",
+    },
+    "delimiter": {
+        "metavar": "CHAR",
+        "callback": _delimiter,
+        "help": "What separates cells: a character, 'tab' or 'space'.  [default: detected]",
+    },
+    "encoding": {
+        "metavar": "NAME",
+        "callback": _encoding,
+        "help": "The text encoding, such as cp1251.  [default: detected]",
+    },
+    "skip_rows": {
+        "type": click.IntRange(min=0),
+        "metavar": "N",
+        "help": "How many lines stand above the header.  [default: detected]",
+    },
+    "no_header": {
+        "is_flag": True,
+        "help": "The first row is data. The columns are then called 1, 2 and so on.",
+    },
+    "sheet": {
+        "metavar": "NAME",
+        "help": "The sheet of an xlsx file.  [default: the first with the right columns]",
+    },
+}

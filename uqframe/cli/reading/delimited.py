@@ -1,89 +1,144 @@
 """CSV and its relatives.
 
-These are parsed with `csv`, not pandas, which pads short rows in silence and does not say on
-which line a row stood.
+These are split by `csv`. pandas and pyarrow do not say on which line a row stood, and cannot look
+for a header among titles.
 """
 
 import csv
 import io
 import re
 from collections.abc import Iterator
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
-from uqframe.cli.reading.encoding import examine, open_bytes
-from uqframe.cli.reading.layout import Layout, Record, find_layout, tabulate
-from uqframe.cli.reading.table import MOST_CELL_CHARACTERS, InputFile, Table
+from uqframe.cli.reading.body import tabulate
+from uqframe.cli.reading.encoding import is_gzip, texts
+from uqframe.cli.reading.layout import Layout, Record, find_layout
+from uqframe.cli.reading.limits import (
+    MOST_CELL_CHARACTERS,
+    MOST_COLUMNS,
+    MOST_ROW_CHARACTERS,
+    check_width,
+    too_long,
+)
+from uqframe.cli.reading.table import InputFile, Table
 
 _DELIMITERS = "\t;,|"  # in a tie, the one that is rarer inside cells
+_READABLE = "uqframe reads CSV, TSV, gzip, Parquet and xlsx."
+_OTHER_FORMATS = {
+    "JSON or JSON Lines": re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*\[\s*["\d-]'),
+    "HTML or XML": re.compile(r"\s*<(\?xml|!doctype|html|table)\b", re.IGNORECASE),
+}
+_MOST_EMPTY_CELLS = 2**26  # in a run of empty rows: more than a whole sheet of them
+_ROW_COST = 32  # in cells
 
 
 class _BadLine(ValueError):
     """A line that `csv` cannot split."""
 
 
-@dataclass(frozen=True)
-class _Text:
-    source: InputFile
-    encoding: str
-    skip: int  # lines that are not parsed at all
+class _Records:
+    """One pass over a file's rows that are not empty."""
 
-    def open(self) -> io.TextIOWrapper:
-        raw: Any = open_bytes(self.source)
-        return io.TextIOWrapper(raw, self.encoding, newline="")
+    def __init__(self, source: InputFile, skip: int, dialect: dict[str, Any]) -> None:
+        self._source, self._skip, self._dialect = source, skip, dialect
+        self._line = 1  # where the row that is being read starts
 
-    def records(self, dialect: dict[str, Any]) -> Iterator[Record]:
-        with self.open() as file:
-            for _ in zip(range(self.skip), file, strict=False):
-                pass
-            # DOS ends a file with Ctrl-Z.
-            reader = csv.reader(filter("\x1a".__ne__, file), **dialect)
-            first = line = self.skip + 1
-            try:
-                for row in reader:
-                    yield line, row
-                    line = first + reader.line_num
-            except csv.Error as error:
-                raise _BadLine(f"{self.source.name}, line {line}: {_explained(error)}") from error
+    def __iter__(self) -> Iterator[Record]:
+        name = self._source.name
+        lines = chain.from_iterable(io.StringIO(text, newline="") for text in self._whole_lines())
+        reader = csv.reader(lines, **self._dialect)
+        empty = 0
+        try:
+            for _ in zip(range(self._skip), lines, strict=False):
+                self._line += 1
+            first = self._line
+            for row in reader:
+                if len(row) > MOST_COLUMNS:
+                    check_width(f"{name}, line {self._line}", len(row))
+                if (row and row[0].strip()) or "".join(row).strip():
+                    empty = 0
+                    yield self._line, row
+                elif (empty := empty + _ROW_COST + len(row)) > _MOST_EMPTY_CELLS:
+                    raise ValueError(f"{name}, line {self._line}: too many empty rows in a run.")
+                self._line = first + reader.line_num
+        except csv.Error as error:
+            raise _BadLine(f"{name}, line {self._line}: {_explained(error)}") from error
+        except UnicodeError as error:
+            raise ValueError(
+                f"{name}, line {self._line}: {error}. Save the file as UTF-8, or name its "
+                "encoding with --encoding."
+            ) from error
 
-    def layout(self, dialect: dict[str, Any]) -> Layout | None:
+    def _whole_lines(self) -> Iterator[str]:
+        rest, line, unfinished = "", 0, 0
+        for text in texts(self._source):
+            if not line:
+                text = text.removeprefix("\ufeff")
+            # A row can go on over any number of lines, so its length is counted here.
+            unfinished = unfinished + len(text) if line == self._line else 0
+            line = self._line
+            if unfinished > MOST_ROW_CHARACTERS:
+                raise too_long(f"{self._source.name}, line {line}")
+            text, nul, _ = text.partition("\0")
+            end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
+            if end:
+                yield rest + text[:end]
+            rest = text[end:] if end else rest + text
+            if nul:
+                raise ValueError(
+                    f"{self._source.name} is not a text file, or is a damaged one: line "
+                    f"{self._line} holds a NUL byte. {_READABLE}"
+                )
+        yield rest.removesuffix("\x1a")  # DOS ends a file with Ctrl-Z
+
+    def layout(self) -> Layout | None:
         """From the lines up to the first bad one, which is reported when the rows are read."""
 
         def readable() -> Iterator[Record]:
             with suppress(_BadLine):
-                yield from self.records(dialect)
+                yield from self
 
-        with closing(record for record in readable()) as records:
-            return find_layout(self.source, records)
+        return find_layout(self._source, readable())
 
 
 def read_delimited(source: InputFile) -> Table:
     csv.field_size_limit(MOST_CELL_CHARACTERS)
-    encoding, lines = examine(source)
-    text = _Text(source, encoding, source.options.skip_rows or 0)
-    with text.open() as file:
-        start = file.read(2**16)
+    start, skip = _start(source), source.options.skip_rows or 0
+    for kind, pattern in _OTHER_FORMATS.items():
+        if pattern.match(start) and not skip:
+            raise ValueError(f"{source.name} holds {kind}. Save it as CSV: {_READABLE}")
     delimiters = source.options.delimiter or _DELIMITERS
     if hint := re.match(r'"?sep=(.)"?[,;\t]*[\r\n]', start, re.IGNORECASE):  # Excel's
-        delimiters = source.options.delimiter or hint[1]
-        text = _Text(source, encoding, max(text.skip, 1))
+        delimiters, skip = source.options.delimiter or hint[1], max(skip, 1)
+    elif re.match(r'"[^"\n]*" "', start):  # R's write.table
+        delimiters = source.options.delimiter or " "
 
     dialects = [_dialect(delimiter, start) for delimiter in delimiters if delimiter in start]
     dialects = dialects or [_dialect(source.options.delimiter or ",", start)]
-    readings = [(text.layout(dialect), dialect) for dialect in dialects]
+    readings = [(_Records(source, skip, dialect).layout(), dialect) for dialect in dialects]
     layout, dialect = max(readings, key=lambda pair: pair[0].merit if pair[0] else ())
     if layout is None:
-        for _ in text.records(dialect):  # a bad first line is the fault, not an empty file
+        for _ in _Records(source, skip, dialect):  # a bad first line is the fault, if there is one
             pass
     return tabulate(
         source,
         layout,
-        lambda: text.records(dialect),
-        last_line=lines,
+        lambda width: iter(_Records(source, skip, dialect)),
+        last_line=None if is_gzip(source) else _count_lines(source),
         unit="line",
         usual_decimal=None if dialect["delimiter"] == ";" else ".",
     )
+
+
+def _start(source: InputFile) -> str:
+    return next(texts(source))[: 2**16].removeprefix("\ufeff")
+
+
+def _count_lines(source: InputFile) -> int | None:
+    with source.path.open("rb") as file:
+        return sum(block.count(b"\n") for block in iter(lambda: file.read(2**20), b"")) or None
 
 
 def _dialect(delimiter: str, start: str) -> dict[str, Any]:

@@ -1,112 +1,65 @@
-"""One pass over a text file's bytes, which settles its encoding before any row is used."""
+"""From a text file's bytes to its text, a block at a time."""
 
 import codecs
 import gzip
+import logging
+import re
 import zlib
 from collections.abc import Iterator
-from io import BufferedIOBase
 
-from uqframe.cli.reading.table import MOST_CELL_CHARACTERS, InputFile
-from uqframe.cli.terminal import say
+from uqframe.cli.reading.table import InputFile
 
-MOST_LINE_CHARACTERS = 10_000_000
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16's mark, which it starts with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+_BLOCK = 2**18
+_NOT_ASCII = re.compile(rb"[\x80-\xff]+(?:[^\r\n]{0,4000}[\x80-\xff]+)?")
 
 
-class _Undecodable(ValueError):
-    def __init__(self, message: str, accents: int) -> None:
-        super().__init__(message)
-        self.accents = accents  # how many characters beyond ASCII did decode before the fault
-
-
-def open_bytes(source: InputFile) -> BufferedIOBase:
-    """The file's bytes, unpacked if it is gzip."""
+def is_gzip(source: InputFile) -> bool:
     with source.path.open("rb") as file:
-        zipped = file.read(2) == b"\x1f\x8b"
-    return gzip.open(source.path) if zipped else source.path.open("rb")
+        return file.read(2) == b"\x1f\x8b"
 
 
-def examine(source: InputFile) -> tuple[str, int]:
-    """The file's encoding, and how many lines it has."""
-    start = next(_blocks(source), b"")
-    encoding = _marked(start) or source.options.encoding or _unmarked_utf16(start)
-    try:
-        return encoding or "utf-8", _count_lines(source, encoding or "utf-8")
-    except _Undecodable as error:
-        if encoding or error.accents:
-            raise
-    lines = _count_lines(source, "cp1252")
-    say(f"{source.name} is not UTF-8, so it is read as Windows-1252. If not, set --encoding.")
-    return "cp1252", lines
+def texts(source: InputFile) -> Iterator[str]:
+    """The text up to the first fault, if there is one, and then a UnicodeError."""
+    decoder = None
+    for block in _blocks(source):
+        # Until a byte says otherwise, every candidate gives the same text.
+        if decoder is None and (source.options.encoding or not block.isascii() or 0 in block):
+            encoding = _encoding(source, block)
+            decoder = codecs.getincrementaldecoder(encoding)()
+        try:
+            yield decoder.decode(block, final=not block) if decoder else block.decode()
+        except UnicodeDecodeError as error:
+            yield error.object[: error.start].decode(encoding, errors="ignore")
+            raise UnicodeError(f"this is not {encoding} text") from error
 
 
-def _marked(start: bytes) -> str | None:
-    return next((name for mark, name in _MARKS if start.startswith(mark)), None)
+def _encoding(source: InputFile, block: bytes) -> str:
+    from bs4.dammit import UnicodeDammit
 
-
-def _unmarked_utf16(start: bytes) -> str | None:
-    """Digits and delimiters in UTF-16 put a zero in every other byte."""
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if max(even, odd) <= max(len(start) / 8, 10 * min(even, odd)):
-        return None
-    return "utf-16-be" if even > odd else "utf-16-le"
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # the faulty line is named later
+    candidates, sample = ["utf-8", "windows-1252"], block[:4096]
+    if sample.count(0) > len(sample) / 8:  # any bytes would pass for UTF-16
+        is_big = sample[::2].count(0) > sample[1::2].count(0)
+        candidates.insert(0, "utf-16be" if is_big else "utf-16le")
+    elif line := _NOT_ASCII.search(block):
+        sample = line[0]
+    found = UnicodeDammit(sample, user_encodings=candidates)
+    given = source.options.encoding
+    encoding = found.detector.sniffed_encoding or given or found.original_encoding or "utf-8"
+    if encoding not in {"utf-8", given}:
+        name = encoding.upper().replace("WINDOWS", "Windows")
+        source.tell(f"{source.name} is not UTF-8, so it is read as {name}. If not, set --encoding.")
+    return encoding
 
 
 def _blocks(source: InputFile) -> Iterator[bytes]:
+    """The bytes, unpacked if they are gzip, and last an empty block."""
     try:
-        with open_bytes(source) as file:
-            while block := file.read(2**20):
-                yield block
+        with gzip.open(source.path) if is_gzip(source) else source.path.open("rb") as file:
+            while block := file.read(_BLOCK):
+                yield block + file.readline(4096)  # so that a sample ends with a whole letter
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(
             f"{source.name} is a damaged or unfinished gzip file ({error}). Get a new copy."
         ) from error
-
-
-def _texts(source: InputFile, encoding: str) -> Iterator[str]:
-    decoder = codecs.getincrementaldecoder(encoding)()
-    try:
-        for block in _blocks(source):
-            yield decoder.decode(block)
-        yield decoder.decode(b"", final=True)
-    except UnicodeDecodeError as error:
-        yield error.object[: error.start].decode(encoding, errors="ignore")
-        raise
-
-
-def _count_lines(source: InputFile, encoding: str) -> int:
-    feeds = returns = accents = unbroken = 0
-    try:
-        for text in _texts(source, encoding):
-            if "\0" in text:
-                line = feeds + text.partition("\0")[0].count("\n") + 1
-                raise ValueError(
-                    f"{source.name} is not a text file, or is a damaged one: line {line} holds a "
-                    "NUL byte. uqframe reads CSV, TSV, gzip, Parquet and xlsx."
-                )
-            feeds += text.count("\n")
-            returns += text.count("\r")
-            accents += 0 if text.isascii() else len(text) - len(text.encode("ascii", "ignore"))
-            last_end = max(text.rfind("\n"), text.rfind("\r"))
-            unbroken = len(text) - last_end - 1 + (unbroken if last_end < 0 else 0)
-            if unbroken > MOST_LINE_CHARACTERS:
-                raise ValueError(
-                    f"{source.name}, line {max(feeds, returns) + 1}: too long. The limit is "
-                    f"{MOST_LINE_CHARACTERS:,} characters in a line and {MOST_CELL_CHARACTERS:,} "
-                    "in a cell."
-                )
-    except UnicodeError as error:
-        raise _Undecodable(
-            f"{source.name}, line {max(feeds, returns) + 1}: this is not "
-            f"{encoding.removesuffix('-sig')} text. Save the file as UTF-8, "
-            "or name its encoding with --encoding.",
-            accents,
-        ) from error
-    return max(feeds, returns) + bool(unbroken)
+    yield b""

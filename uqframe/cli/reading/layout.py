@@ -1,28 +1,21 @@
-"""Finding the table among title rows, blank rows and margins, in text files and sheets alike."""
+"""Finding the header among title rows and margins, in text files and sheets alike."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import Any
 
+from uqframe.cli.reading.cells import NUMBER_GAPS, as_text, name_key
 from uqframe.cli.reading.numbers import is_number
-from uqframe.cli.reading.table import (
-    Chunk,
-    InputFile,
-    Table,
-    as_text,
-    check_width,
-    name_key,
-    rows_per_chunk,
-)
-from uqframe.cli.terminal import counted, say
+from uqframe.cli.reading.table import InputFile
 
 Record = tuple[int, list[Any]]
-"""A row's line number and its cells."""
+"""A row's line number and its cells, of which at least one is filled."""
 
 _SAMPLE_ROWS = 100
-_CHUNK_CHARACTERS = 2**24
+_SAMPLE_SIZE = 2**22  # characters and cells
+_TELLING = 200  # characters of a cell, which are enough to tell what it is
 
 
 @dataclass(frozen=True)
@@ -37,138 +30,132 @@ class Layout:
     @property
     def merit(self) -> tuple[int, bool, float, int]:
         """Larger for the likelier of two ways to read a file."""
-        width = _extent(self.header[1])
-        even = sum(_extent(row) <= width <= len(row) for _, row in self.body)
+        width = extent(self.header[1])
+        even = sum(extent(row) <= width <= len(row) for _, row in self.body)
         return self.matches, width > 1, round(even / max(len(self.body), 1), 1), width
 
 
 def find_layout(source: InputFile, records: Iterable[Record]) -> Layout | None:
     """The header is the row with most expected names, or else the first that spans the table."""
     skip = source.options.skip_rows
-    filled = (r for r in records if r[0] > (skip or 0) and not _is_blank(r[1]))
-    sample = []
-    for record in islice(filled, _SAMPLE_ROWS):
-        check_width(source, _extent(record[1]))
-        sample.append(record)
+    sample = _sample(record for record in records if record[0] > (skip or 0))
     if not sample:
         return None
-    expected = set(map(name_key, source.expected))
-    extents = Counter(_extent(row) for _, row in sample[len(sample) // 2 :])
-    width = max(extents, key=lambda extent: (extents[extent], extent))
-    used = sum(any(_has(row, at) for _, row in sample) for at in range(width))
+    extents = Counter(extent(row) for _, row in sample[len(sample) // 2 :])
+    width = max(extents, key=lambda size: (extents[size], size))
+    if source.options.no_header:
+        return _without_header(sample, width)
+    expected = {name_key(name[:_TELLING]) for name in source.expected}
+    used = sum(any(text_at(row, at) for _, row in sample) for at in range(width))
 
     fitness: list[tuple[int, bool]] = []
     for _, row in sample[: None if skip is None else 1]:
-        names = [name_key(as_text(cell)) for cell in row]
+        names = _names(row)
         matches = len(expected.intersection(names))
         if matches == 1 and any(spans for _, spans in fitness) and any(map(is_number, names)):
             matches = 0  # a row of data in which one cell happens to be a name
-        fitness.append((matches, _extent(row) >= width and sum(map(bool, names)) >= used / 2))
+        fitness.append((matches, extent(row) >= width and len(names) >= used / 2))
         if fitness[-1] == (len(expected), True):
             break
     at = fitness.index(max(fitness))
-    return Layout(sample[:at], sample[at], sample[at + 1 :], fitness[at][0])
+    matches = fitness[at][0]
+    if matches and skip is None and at + 1 < len(sample):
+        upper, lower = sample[at][1], sample[at + 1][1]
+        # Under a row of groups, a name that is merged over both rows is in both.
+        shared = {name_key(a) for a, b in zip(upper, lower, strict=False) if a == b and _is_word(a)}
+        if len(expected & shared) == matches and len(_names(lower)) > len(_names(upper)):
+            at += 1
+    return Layout(sample[:at], sample[at], sample[at + 1 :], matches)
 
 
-def tabulate(
-    source: InputFile,
-    layout: Layout | None,
-    records: Callable[[], Iterator[Record]],
-    *,
-    last_line: int | None,
-    unit: str,
-    usual_decimal: str | None = ".",
-) -> Table:
-    """The table under the header. Rows of a sheet may end early; lines of text may not."""
-    if layout is None:
-        below = " below the skipped rows" if source.options.skip_rows else ""
-        raise ValueError(f"{source.name} is empty{below}. It needs a header and rows of data.")
-    header_line, header = layout.header
-    _check_names(source, layout, unit)
-    if layout.titles:
-        say(
-            f"Skipped {counted(len(layout.titles), unit)} of text above the header in {unit} "
-            f"{header_line} of {source.name}."
+def check_names(source: InputFile, layout: Layout, unit: str) -> None:
+    """Refuse a row of data as the header."""
+    if source.options.no_header or source.options.skip_rows is not None:
+        return
+    if (layout.matches <= 1 and _is_numbers(layout)) or _is_like_the_rows(layout):
+        line = layout.header[0]
+        raise ValueError(
+            f"{source.name} seems to have no header: {unit} {line} holds values, not column "
+            f"names. Add --no-header, or pass --skip-rows {line - 1} if these are the names."
         )
-    start = min(_indent(row) for _, row in [layout.header, *layout.body])
-    stop = _extent(header)
-    if unit == "row" or all(len(row) == len(header) for _, row in layout.body):
-        stop = max(_extent(row) for _, row in [layout.header, *layout.body])
-    # Programs that end each line with a delimiter do not always do so in the header.
-    lengths = {stop, len(header), *(len(row) for _, row in layout.body[:1] if len(row) > stop)}
-
-    # Files that were joined repeat the header. A short one, or one of numbers, could be data.
-    words = sum(_has(header, at) and not is_number(as_text(header[at])) for at in range(stop))
-    repeated = header if words > 2 else None
-
-    def trimmed(line: int, row: list[Any]) -> list[Any]:
-        if unit == "line" and (len(row) not in lengths or _extent(row) > stop):
-            raise ValueError(
-                f"{source.name}, line {line}: ragged row, with {counted(len(row), 'cell')} where "
-                f"the header in line {header_line} has {stop}. Mend or remove the line, and put "
-                "quotes round cells that hold the delimiter. If the file was misread, set "
-                "--delimiter or --skip-rows."
-            )
-        if _extent(row) > stop or _indent(row) < start:
-            raise ValueError(
-                f"{source.name}, {unit} {line}: a cell stands outside the columns of the header "
-                f"in {unit} {header_line}. Remove it, or give its column a name."
-            )
-        return row[start:stop] + [None] * (stop - len(row))
-
-    def chunks() -> Iterator[Chunk]:
-        size = rows_per_chunk(stop - start)
-        rows: list[list[Any]] = []
-        lines: list[int] = []
-        characters = 0
-        for line, row in records():
-            text = "".join(row if unit == "line" else map(as_text, row))
-            if line <= header_line or not text.strip() or row == repeated:
-                continue
-            rows.append(trimmed(line, row) if start or len(row) != stop else row)
-            lines.append(line)
-            characters += len(text)
-            if len(rows) == size or characters > _CHUNK_CHARACTERS:
-                yield Chunk(list(zip(*rows, strict=True)), lines)
-                rows, lines, characters = [], [], 0
-        if rows:
-            yield Chunk(list(zip(*rows, strict=True)), lines)
-
-    names = [as_text(cell) for cell in [*header, *[""] * stop][start:stop]]
-    count = last_line and max(last_line - header_line, 0)
-    return Table(source, names, chunks, count, unit, usual_decimal)
 
 
-def _check_names(source: InputFile, layout: Layout, unit: str) -> None:
-    """Refuse a row of data as the header. Numbers in even steps, such as years, can be names."""
-    line, header = layout.header
-    names = [text for cell in header if (text := as_text(cell).strip())]
+def column_of(records: Iterable[Record], at: int) -> list[str]:
+    """The start of each text in a column, less the gaps."""
+    return [text for _, row in records if (text := text_at(row, at)) not in NUMBER_GAPS]
+
+
+def holds_numbers(texts: Sequence[str]) -> bool:
+    return sum(map(is_number, texts)) > 0.8 * len(texts)
+
+
+def text_at(row: Sequence[Any], at: int) -> str:
+    return as_text(row[at]).strip()[:_TELLING] if at < len(row) else ""
+
+
+def indent(row: Sequence[Any]) -> int:
+    return next((at for at in range(len(row)) if text_at(row, at)), len(row))
+
+
+def extent(row: Sequence[Any]) -> int:
+    return next((at + 1 for at in reversed(range(len(row))) if text_at(row, at)), 0)
+
+
+def _sample(records: Iterable[Record]) -> list[Record]:
+    sample, size = [], 0
+    for record in islice(records, _SAMPLE_ROWS):
+        sample.append(record)
+        size += sum(10 + len(cell) if isinstance(cell, str) else 10 for cell in record[1])
+        if size > _SAMPLE_SIZE and len(sample) > 2:
+            break
+    return sample
+
+
+def _names(row: Sequence[Any]) -> list[str]:
+    return [name_key(text) for at in range(len(row)) if (text := text_at(row, at))]
+
+
+def _is_word(cell: Any) -> bool:
+    return isinstance(cell, str) and not is_number(cell)
+
+
+def _without_header(sample: list[Record], width: int) -> Layout:
+    """The columns get numbers for names, in a header that stands in no line."""
+    at = next(at for at, (_, row) in enumerate(sample) if len(row) > 1 or width == 1)
+    body = sample[at:]
+    start = min(indent(row) for _, row in body)
+    lengths = Counter(len(row) for _, row in body)
+    stop = max(lengths, key=lambda length: (lengths[length], length))
+    names = [""] * start + [f"column_{number + 1}" for number in range(stop - start)]
+    return Layout(sample[:at], (body[0][0] - 1, names), body, 0)
+
+
+def _is_numbers(layout: Layout) -> bool:
+    """Numbers in even steps, such as years, can be names."""
+    names = _names(layout.header[1])
     numbers = [name for name in names if is_number(name)]
-    if layout.matches > 1 or source.options.skip_rows is not None:
-        return
     if len(numbers) < max(len(names) - 1, 2 if layout.matches else 1, len(names) / 2):
-        return
+        return False
     if len(numbers) > 1 and all(number.isdecimal() for number in numbers):
         steps = {int(after) - int(before) for before, after in pairwise(numbers)}
-        if len(steps) == 1 and min(steps) > 0:
-            return
-    raise ValueError(
-        f"{source.name} seems to have no header: {unit} {line} holds numbers, not column names. "
-        f"Add a row of names, or pass --skip-rows {line - 1} if these are the names."
-    )
+        return len(steps) > 1 or min(steps) <= 0
+    return True
 
 
-def _has(row: Sequence[Any], at: int) -> bool:
-    return at < len(row) and bool(as_text(row[at]).strip())
-
-
-def _is_blank(row: Sequence[Any]) -> bool:
-    return _indent(row) == len(row)
-
-
-def _indent(row: Sequence[Any]) -> int:
-    return next((at for at in range(len(row)) if _has(row, at)), len(row))
-
-
-def _extent(row: Sequence[Any]) -> int:
-    return next((at + 1 for at in reversed(range(len(row))) if _has(row, at)), 0)
+def _is_like_the_rows(layout: Layout) -> bool:
+    """It has a number wherever they have numbers, and words that they have too."""
+    header = layout.header[1]
+    body = [record for record in layout.body if record[1] != header]
+    numbers = words = recurring = 0
+    for at in range(len(header)):
+        name, texts = text_at(header, at), column_of(body, at)
+        if name in NUMBER_GAPS:
+            continue
+        if not holds_numbers(texts):
+            words += 1
+            recurring += name in texts
+        elif is_number(name):
+            numbers += 1
+        else:
+            return False
+    return recurring > 0 if numbers else recurring > max(words / 2, 1)

@@ -2,9 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from uqframe._math.arrays import Array
 
@@ -12,6 +14,7 @@ _SIGNS = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '") | {
     full_width: full_width - 0xFEE0 for full_width in range(0xFF01, 0xFF1A)
 }
 _MONEY = "[$€£¥₹]"
+_CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "₹": "INR"}
 _DRESSED = re.compile(
     rf"(?P<open>\()?(?P<sign>[+-]?)(?:{_MONEY} ?(?P<inner>-?))?"
     rf"(?P<digits>[0-9.,][0-9.,' ]{{0,400}}?)(?P<power>[eE][+-]?[0-9]{{1,4}})?"
@@ -24,7 +27,8 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
-_NOT_PLAIN = {mark: re.compile(rf"[^0-9{mark}eE+\-na ]") for mark in ".,"}
+_UNIT_AFTER = re.compile(r"(.*[0-9)]) ?((?:[^\W\d_]|[°℃℉㎡‰/])(?:[^\W\d_]|[°/·. ]){0,14}[23]?)")
+_UNIT_BEFORE = re.compile(r"(USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|R\$) ?(.+)")
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
 
 
@@ -49,20 +53,46 @@ def parse(text: str, mark: str) -> float | None:
     return -value if signs and signs != ["+"] else value
 
 
-def parse_plain(texts: Sequence[str], mark: str) -> Array | None:
-    """The quick way, for a column of nothing but bare numbers and "nan"; otherwise None."""
-    if _NOT_PLAIN[mark].search("".join(texts)):
-        return None
+def parse_plain(texts: Sequence[str], mark: str, gaps: Collection[str]) -> Array | None:
+    """The quick way, for a column of nothing but bare numbers and gaps; otherwise None."""
+    column = pc.ascii_trim_whitespace(pa.array(texts, pa.large_string()))
+    column = pc.if_else(pc.is_in(column, pa.array(list(gaps), column.type)), None, column)
     if mark == ",":
-        texts = "\n".join(texts).replace(",", ".").split("\n")
+        column = pc.replace_substring(pc.replace_substring(column, ".", "?"), ",", ".")
     try:
-        return np.fromiter(map(float, texts), float, len(texts))
-    except ValueError:
+        return np.array(column.cast(pa.float64()).to_numpy(zero_copy_only=False))
+    except pa.ArrowInvalid:
         return None
+
+
+def split_unit(text: str) -> tuple[str, str]:
+    """The 12.5 and the kg of "12.5 kg". Any other text comes back whole, with no unit."""
+    if len(text) <= 60:
+        if (found := _UNIT_AFTER.fullmatch(text)) and is_number(found[1]):
+            return found[1], found[2]
+        if (found := _UNIT_BEFORE.fullmatch(text)) and is_number(found[2]):
+            return found[2], found[1]
+    return text, ""
+
+
+def currency_sign(text: str) -> str:
+    return found[0] if (found := re.search(_MONEY, text)) else ""
+
+
+def unit_key(unit: str) -> str:
+    """What two spellings of one unit have in common: KG and kg, year and years, $ and USD."""
+    key = _CURRENCIES.get(unit, unit).casefold().rstrip(".")
+    return key.removesuffix("s") if len(key) > 2 else key
 
 
 def is_number(text: str) -> bool:
     return parse(text, ".") is not None or parse(text, ",") is not None
+
+
+def numbers_among(texts: Iterable[str]) -> list[float]:
+    """The values of those texts that are numbers, by a decimal point wherever that will do."""
+    values = (parse(text, "," if parse(text, ".") is None else ".") for text in texts)
+    return [value for value in values if value is not None]
 
 
 def evident_mark(texts: Iterable[str]) -> str | None:
@@ -70,7 +100,8 @@ def evident_mark(texts: Iterable[str]) -> str | None:
     votes: Counter[str] = Counter()
     for text in texts:
         if "." in text or "," in text:
-            marks = [mark for mark in ".," if parse(text, mark) is not None]
+            number = split_unit(text.strip())[0]
+            marks = [mark for mark in ".," if parse(number, mark) is not None]
             if len(marks) == 1:
                 votes.update(marks)
                 if votes.total() == 25:

@@ -1,34 +1,22 @@
 """A table of any format: its header, and its cells a chunk at a time."""
 
-import datetime
 import difflib
-import functools
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from uqframe.cli.options import ReadOptions
+from uqframe.cli.reading.cells import Cells, Uncomputed, name_key, tidy
+from uqframe.cli.reading.limits import check_expansion, check_width
+from uqframe.cli.reading.numbers import is_number
 from uqframe.cli.terminal import listing, quoted, say
 
-MOST_COLUMNS = 20_000
-MOST_CELL_CHARACTERS = 1_000_000
 CHUNK_CELLS = 2**17
 CHUNK_ROWS = 2**15
-
-GAPS = frozenset(
-    {"", "?", "NA", "na", "N/A", "n/a", "n.a.", "#N/A", "#NV", "<NA>", "\\N"}
-    | {"NaN", "nan", "NAN", "NULL", "null", "Null"}
-)
-
-Cells = Sequence[Any]
-"""One column of a chunk: strings from a text file, and Python's own values from other files."""
-
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 
 
 @dataclass(frozen=True)
@@ -39,6 +27,13 @@ class InputFile:
     name: str  # for messages
     options: ReadOptions
     expected: Sequence[str]
+    _told: set[str] = field(default_factory=set)
+
+    def tell(self, message: str) -> None:
+        """Say something once, however often the file is read."""
+        if message not in self._told:
+            self._told.add(message)
+            say(message)
 
 
 @dataclass(frozen=True)
@@ -47,6 +42,7 @@ class Chunk:
 
     columns: Sequence[Cells]
     lines: Sequence[int]  # where each row starts in the file
+    characters: int = 0
     arrow: Any = None  # the same rows as a record batch, if they come from Parquet
 
     def only(self, keep: Sequence[bool]) -> "Chunk":
@@ -64,22 +60,50 @@ class Table:
     rows: int | None  # roughly, for a progress bar
     unit: str = "row"  # what `Chunk.lines` counts
     usual_decimal: str | None = "."  # how to read 1.234 when nothing else in the file tells
+    index: Collection[str] = ()  # the columns that pandas saved from a frame's index
 
     def __post_init__(self) -> None:
-        check_width(self.source, len(self.header))
         self.name, self.options = self.source.name, self.source.options
-        self.names = [tidy(name) for name in self.header]
+        check_width(self.name, len(self.header))
+        self.has_header = not self.options.no_header
+        self._name_columns(self.header)
+
+    def borrow_names(self, names: Sequence[str], target: str | None) -> None:
+        """A file without a header has the training file's columns, with or without the target."""
+        for candidate in (names, [name for name in names if name != target]):
+            if not self.has_header and len(candidate) == len(self.names):
+                self._name_columns(candidate)
+
+    def _name_columns(self, header: Sequence[str]) -> None:
+        self.header, self.names = header, [tidy(name) for name in header]
         self._by_key: dict[str, list[int]] = defaultdict(list)
         for at, name in enumerate(self.names):
             self._by_key[name_key(name)].append(at)
+            if not self.has_header and (number := re.fullmatch(r"column_(\d+)", name)):
+                self._by_key[number[1]].append(at)
 
     def chunks(self) -> Iterator[Chunk]:
         """Every row, from the first. There is at least one."""
-        chunk = None
+        size, cells, characters = self.source.path.stat().st_size, 0, 0
         for chunk in self.read():
+            cells += len(chunk.lines) * len(chunk.columns)
+            characters += chunk.characters
+            check_expansion(self.name, size, cells, characters)
             yield chunk
-        if chunk is None:
+        if not cells:
             raise ValueError(f"{self.name} is empty: it has a header but no rows.")
+
+    def values(self, chunk: Chunk, at: int) -> Cells:
+        """The cells of a column that a model is to read."""
+        cells = chunk.columns[at]
+        if self.unit == "row" and Uncomputed in set(map(type, cells)):
+            row = next(row for row, cell in enumerate(cells) if isinstance(cell, Uncomputed))
+            raise ValueError(
+                f"{self.place(chunk, row, at)}: cell {cells[row].reference} holds a formula with "
+                "no stored result. Open the workbook in a spreadsheet program, recalculate it "
+                "and save it."
+            )
+        return cells
 
     def has(self, name: str) -> bool:
         return name_key(name) in self._by_key
@@ -133,15 +157,24 @@ class Table:
             for at in others
             if re.fullmatch(r"(Unnamed: \d+|__index_level_\d+__)?", self.names[at])
         ]
-        for at in nameless:
-            say(f"Column {at + 1} of {self.name} has no name, so the model does not use it.")
-        return [self.position(self.names[at], "") for at in others if at not in nameless]
+        if nameless:
+            more = f" and {len(nameless) - 1:,} more" if nameless[1:] else ""
+            say(
+                f"Column {nameless[0] + 1} of {self.name} has no name, so the model does not "
+                f"use it{more}."
+            )
+        named = sorted(set(others).difference(nameless))
+        if index := [self.names[at] for at in named if self.header[at] in self.index]:
+            say(f"The model does not use {listing(index)}, the saved index of {self.name}.")
+        return [self.position(self.names[at], "") for at in named if self.names[at] not in index]
 
     def lacks(self, names: Sequence[str], asked_by: str) -> str:
         """The message for columns that are not there."""
         close = difflib.get_close_matches(name_key(names[0]), self._by_key, n=1, cutoff=0.75)
         guess = f" Did you mean {quoted(self.names[self._by_key[close[0]][0]])}?" if close else ""
         advice = " If it has more, set --delimiter." if len(self.names) == 1 else ""
+        if self.has_header and (any(map(is_number, self.names)) or names[0].isdecimal()):
+            advice += " If the file has no header, add --no-header."
         return (
             f"{self.name} has no column {listing(names)} (for {asked_by}).{guess} "
             f"Its columns: {listing(self.names)}.{advice}"
@@ -152,40 +185,5 @@ class Table:
         return f"{self.name}, {self.unit} {chunk.lines[row]}, column {quoted(self.names[at])}"
 
 
-def check_width(source: InputFile, columns: int) -> None:
-    if columns > MOST_COLUMNS:
-        raise ValueError(
-            f"{source.name} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. Keep only "
-            "the columns that matter."
-        )
-
-
 def rows_per_chunk(columns: int) -> int:
     return min(max(CHUNK_CELLS // max(columns, 1), 64), CHUNK_ROWS)
-
-
-@functools.lru_cache(maxsize=2**12)
-def tidy(text: str) -> str:
-    """Text without the differences that nobody can see."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
-    return " ".join(text.split())
-
-
-def name_key(name: str) -> str:
-    """What two spellings of one column's name have in common."""
-    return tidy(name.replace("_", " ")).casefold()
-
-
-def as_texts(cells: Cells) -> Sequence[str]:
-    """Cells as they would stand in a text file."""
-    kinds = set(map(type, cells))
-    return cells if kinds <= {str} else list(map(str if kinds == {int} else as_text, cells))
-
-
-def as_text(cell: Any) -> str:
-    if isinstance(cell, float):
-        return "" if cell != cell else str(cell).removesuffix(".0")
-    if isinstance(cell, datetime.datetime):
-        return str(cell).removesuffix(" 00:00:00")
-    return "" if cell is None else str(cell)

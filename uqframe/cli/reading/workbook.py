@@ -1,33 +1,55 @@
-"""Excel workbooks."""
+"""Excel workbooks: which sheet to read, and whether it is safe to unpack."""
 
 import re
 import warnings
+import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from uqframe.cli.failures import import_extra
-from uqframe.cli.reading.layout import Record, find_layout, tabulate
-from uqframe.cli.reading.table import MOST_CELL_CHARACTERS, InputFile, Table, name_key
+from uqframe.cli.failures import import_optional
+from uqframe.cli.reading.body import tabulate
+from uqframe.cli.reading.cells import name_key
+from uqframe.cli.reading.layout import Record, find_layout
+from uqframe.cli.reading.limits import (
+    MOST_CELL_CHARACTERS,
+    MOST_EXPANSION,
+    MOST_ROW_CHARACTERS,
+    SHEET_COLUMNS,
+    PastLimit,
+)
+from uqframe.cli.reading.table import InputFile, Table
 from uqframe.cli.terminal import listing, quoted, say
 
-_ESCAPE = re.compile("_x(00[01][0-9A-F])_")  # how a workbook holds control characters
+_BLOCK = 2**17
+_FREE_BYTES = 2**24
+_CELL = re.compile(rb"<c[ />]")
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
+_RECALCULATE = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
 
 
 def read_workbook(source: InputFile, stack: ExitStack) -> Table:
-    openpyxl = import_extra("openpyxl", "files", f"Reading the workbook {source.name}")
+    openpyxl = import_optional("openpyxl", f"Reading the workbook {source.name}")
+    from uqframe.cli.reading.sheet import sheet_records
+
     warnings.filterwarnings("ignore", module="openpyxl")  # about styles and other things unread
     file = stack.enter_context(source.path.open("rb"))
     with _damage_reported(source):
+        merged, is_stale = _scan(zipfile.ZipFile(file))
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+
+    def records(sheet: Any, width: int) -> Iterator[Record]:
+        with _damage_reported(source):
+            yield from sheet_records(sheet, merged, is_stale, width)
+
     sheets = _candidates(source, book.worksheets)
-    sizes = {sheet.title: sheet.max_row for sheet in sheets}
-    found = [(find_layout(source, _records(source, sheet)), sheet) for sheet in sheets]
+    found = [(find_layout(source, records(sheet, 0)), sheet) for sheet in sheets]
     layout, sheet = max(found, key=lambda pair: pair[0].merit[:2] if pair[0] else ())
     if sum(other is not None for other, _ in found) > 1:
         say(f"Reading sheet {quoted(sheet.title)} of {source.name}. For another, set --sheet.")
     return tabulate(
-        source, layout, lambda: _records(source, sheet), last_line=sizes[sheet.title], unit="row"
+        source, layout, lambda width: records(sheet, width), last_line=sheet.max_row, unit="row"
     )
 
 
@@ -43,30 +65,44 @@ def _candidates(source: InputFile, sheets: list[Any]) -> list[Any]:
     )
 
 
-def _records(source: InputFile, sheet: Any) -> Iterator[Record]:
-    sheet.reset_dimensions()  # some programs state a size that would cut rows off
-    for number, row in enumerate(_rows(source, sheet), start=1):
-        if any(isinstance(cell, str) and len(cell) > MOST_CELL_CHARACTERS for cell in row):
-            raise ValueError(
-                f"{source.name}, row {number}: a cell is longer than the limit of "
-                f"{MOST_CELL_CHARACTERS:,} characters."
-            )
-        yield number, row
+def _scan(archive: zipfile.ZipFile) -> tuple[dict[str, set[str]], bool]:
+    """Each part's merged ranges, and whether the results of formulas are mere placeholders.
+
+    The ranges stand after a sheet's rows, too late for a reader that streams.
+    """
+    merged: dict[str, set[str]] = defaultdict(set)
+    is_stale, overlap = False, b""
+    for name, fresh in _checked_blocks(archive):
+        block, overlap = overlap + fresh, fresh[-100:]
+        if b"mergeCell" in block:
+            merged[name].update(found.decode() for found in _MERGED.findall(block))
+        is_stale |= "workbook" in name and bool(_RECALCULATE.search(block))
+    return merged, is_stale
 
 
-def _rows(source: InputFile, sheet: Any) -> Iterator[list[Any]]:
-    with _damage_reported(source):
-        for row in sheet.iter_rows():
-            yield [_value(cell) for cell in row]
-
-
-def _value(cell: Any) -> Any:
-    value = cell.value
-    if isinstance(value, str):
-        return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), value)
-    if type(value) is int and re.fullmatch("00+", cell.number_format or ""):
-        return str(value).zfill(len(cell.number_format))  # 7, shown as 007
-    return value
+def _checked_blocks(archive: zipfile.ZipFile) -> Iterator[tuple[str, bytes]]:
+    """The XML parser has no limits, and holds a whole row, so they are checked before it starts."""
+    inflated = untagged = cells = 0
+    for part in archive.infolist():
+        is_inflated = part.file_size > MOST_EXPANSION * part.compress_size
+        with archive.open(part) as file:
+            while "/media/" not in part.filename and (block := file.read(_BLOCK)):
+                untagged = 0 if b"<" in block else untagged + len(block)
+                if untagged > MOST_ROW_CHARACTERS:
+                    raise PastLimit(
+                        f"a cell is longer than the limit of {MOST_CELL_CHARACTERS:,} characters."
+                    )
+                if "worksheets/" in part.filename:
+                    cells = 0 if b"<row" in block else cells + len(_CELL.findall(block))
+                if cells > SHEET_COLUMNS:
+                    raise PastLimit(f"a row is longer than the limit of {SHEET_COLUMNS:,} cells.")
+                inflated += len(block) if is_inflated else 0
+                if inflated > _FREE_BYTES:
+                    raise PastLimit(
+                        f"it unpacks to more than the limit of {MOST_EXPANSION} times its size. "
+                        "Save the table as CSV."
+                    )
+                yield part.filename, block
 
 
 @contextmanager
@@ -75,6 +111,8 @@ def _damage_reported(source: InputFile) -> Iterator[None]:
         yield
     except MemoryError:
         raise
+    except PastLimit as error:
+        raise ValueError(f"{source.name}: {error}") from error
     except Exception as error:  # the zip and XML layers raise many kinds
         raise ValueError(
             f"{source.name} is a damaged workbook, or a zip file of another kind ({error}). "

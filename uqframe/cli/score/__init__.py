@@ -11,13 +11,18 @@ from uqframe.cli.options import (
     delta_option,
     ignore_option,
     reader_options,
+    reader_options_for,
     seed_option,
     target_option,
 )
 from uqframe.cli.score.request import Request
 
 
-@click.command(short_help="Add a prediction and its uncertainty to every row of a file.")
+@click.command(
+    short_help="Add a prediction and its uncertainty to every row of a file.",
+    epilog="The options from --missing on hold for all files. To set one for a single file, put "
+    "data- or train- before its name, as in --train-sheet past --data-sheet new.",
+)
 @click.argument("data", type=INPUT_FILE)
 @click.option("--train", type=INPUT_FILE, help="Labelled rows to train a model on.")
 @target_option
@@ -60,7 +65,7 @@ from uqframe.cli.score.request import Request
     type=int,
     metavar="N",
     default=1,
-    help="Threads for the measures; -1 is one for each core.  [default: 1]",
+    help="Threads for all the work; -1 is one for each core.  [default: 1]",
 )
 @click.option(
     "--out",
@@ -69,6 +74,8 @@ from uqframe.cli.score.request import Request
     help="A .csv, .tsv, .csv.gz, .parquet or .xlsx file.  [default: CSV on standard output]",
 )
 @reader_options
+@reader_options_for("train")
+@reader_options_for("data")
 def score(**arguments: Any) -> None:
     """Add a prediction and its uncertainty to every row of DATA.
 
@@ -83,6 +90,9 @@ def score(**arguments: Any) -> None:
     if fault := request.contradiction():
         raise click.UsageError(fault)
 
-    from uqframe.cli.score.job import run
+    from uqframe.cli.libraries import bounded_threads
 
-    run(request)
+    with bounded_threads(request.jobs):
+        from uqframe.cli.score.job import run
+
+        run(request)

@@ -1,10 +1,7 @@
 """One run of `uqframe score`: get a model, then stream the rows through it."""
 
-import re
-import sys
-import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -13,17 +10,19 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from uqframe.cli.models import TableModel, table_registry
+from uqframe.cli.libraries import prints_to_stderr
+from uqframe.cli.models import table_model, table_registry
 from uqframe.cli.reading import open_table
-from uqframe.cli.reading.features import Feature, FeatureReader
+from uqframe.cli.reading.features import FeatureReader
 from uqframe.cli.reading.labelled import read_labelled
-from uqframe.cli.reading.table import Table, as_text, tidy
+from uqframe.cli.reading.table import Table
 from uqframe.cli.score.model_columns import columns_of
 from uqframe.cli.score.model_files import load_model
 from uqframe.cli.score.request import Request
 from uqframe.cli.score.scorer import Recipe, Scorer
-from uqframe.cli.terminal import counted, listing, plain, progress, quoted, say
-from uqframe.cli.writing.scored import Format, Scored, format_for
+from uqframe.cli.terminal import counted, plain, progress, say
+from uqframe.cli.writing.formats import format_for
+from uqframe.cli.writing.scored import Format, Scored, header_with
 from uqframe.cli.writing.whole import whole_file
 
 _SAMPLE_ROWS = 50_000
@@ -45,11 +44,11 @@ def run(request: Request) -> None:
     output_format = format_for(request.out)
     # The output is opened first, so that a bad place for it is found before a long training.
     with whole_file(request.out, request.inputs) as file, ExitStack() as stack:
-        stack.enter_context(redirect_stdout(sys.stderr))  # libraries and plugins may print
+        stack.enter_context(prints_to_stderr())
         registry = table_registry()
         recipe = Recipe(request, registry)
         if request.model_file is None:
-            estimator = registry.model(request.model or "rf")(request.seed)
+            estimator = table_model(registry, request.model, request.seed, request.jobs)
             setup = _trained(request, estimator, recipe, stack)
         else:
             setup = _saved(request, request.model_file, recipe, stack)
@@ -69,27 +68,21 @@ def run(request: Request) -> None:
 def _trained(request: Request, estimator: Any, recipe: Recipe, stack: ExitStack) -> _Setup:
     assert request.train is not None
     assert request.target is not None
-    reading = request.reading
-    train = stack.enter_context(open_table(request.train, reading, [request.target]))
-    data = stack.enter_context(open_table(request.data, reading, train.names))
+    train = stack.enter_context(open_table(request.train, request.train_reading, [request.target]))
+    data = stack.enter_context(open_table(request.data, request.data_reading, train.names))
+    data.borrow_names(train.names, train.names[train.position(request.target, "--target")])
     _check_names(request, [train, data])
-    X, y = read_labelled(
-        train, request.target, train.among(request.ignore), train.among(reading.text)
-    )
+    ignore, text = train.among(request.ignore), train.among(request.reading.text)
+    examples = read_labelled(train, request.target, ignore, text)
+    X, y = examples.X, examples.y
     if missing := [name for name in X if not data.has(name)]:
         raise ValueError(
             f"{data.lacks(missing, 'the model')} To train without a column, name it in --ignore."
         )
-    features = [
-        Feature(name, "text", tuple(sorted(column.dropna().unique())))
-        if column.dtype == object
-        else Feature(name, "number")
-        for name, column in X.items()
-    ]
-    reader = FeatureReader(data, features, may_be_text=True)
+    reader = FeatureReader(data, examples.features, may_be_text=True)
     reader.frame(next(data.chunks()))  # most faults show here, before the wait
     with progress(f"Training on {counted(len(X), 'row')}", None):
-        model = TableModel(estimator).fit(X, y)
+        model = estimator.fit(X, y)
     return _Setup(model, recipe.scorer(model), reader, lambda frame: frame, X)
 
 
@@ -100,8 +93,8 @@ def _saved(request: Request, path: Path, recipe: Recipe, stack: ExitStack) -> _S
     columns = columns_of(model, quantifier.ensemble.schema)
     may_be_text = len(columns.forms) < len(columns.names)
     expected = columns.names if columns.is_named else request.ignore
-    paths = [request.reference, request.data] if request.reference else [request.data]
-    tables = [stack.enter_context(open_table(one, request.reading, expected)) for one in paths]
+    files = [(request.reference, request.train_reading), (request.data, request.data_reading)]
+    tables = [stack.enter_context(open_table(one, how, expected)) for one, how in files if one]
     _check_names(request, tables)
     *reference, reader = (
         FeatureReader(table, columns.features(table, request.ignore), may_be_text=may_be_text)
@@ -144,7 +137,7 @@ def _stream(setup: _Setup, output_format: Format, file: IO[bytes]) -> tuple[int,
     with progress(f"Scoring {table.name}", table.rows) as advance:
         chunks = _scored(setup)
         first = next(chunks)
-        with output_format(file, _header(table, list(first.results))) as append:
+        with output_format(file, header_with(table, list(first.results))) as append:
             for scored in chain([first], chunks):
                 append(scored)
                 rows += len(scored.results)
@@ -155,40 +148,9 @@ def _stream(setup: _Setup, output_format: Format, file: IO[bytes]) -> tuple[int,
 
 def _scored(setup: _Setup) -> Iterator[Scored]:
     reader, table = setup.reader, setup.reader.table
-    empty = pd.Index([feature.name for feature in reader.features.values()])
     for chunk in table.chunks():
-        X = reader.frame(chunk)
-        empty = empty[X[empty].isna().all().to_numpy(bool)]
-        numbers = {
-            at: X[f.name].to_numpy() for at, f in reader.features.items() if f.form == "number"
-        }
+        X = reader.frame(chunk, count=True)
+        numbers = reader.plain_numbers(X)
         is_text = table.unit == "line" and (reader.mark() or table.usual_decimal) == "."
         yield Scored(chunk, numbers, is_text, setup.scorer.results(setup.rows(X)))
-    if re.fullmatch(r"(grand )?totals?:?|sum", tidy(as_text(chunk.columns[0][-1])).lower()):
-        warnings.warn(
-            f"{table.name}, {table.unit} {chunk.lines[-1]} looks like a row of totals, and was "
-            "scored like any other. If it is one, remove it.",
-            stacklevel=1,
-        )
-    if len(empty):
-        warnings.warn(
-            f"{table.name} has no values in {listing(empty)}, so the model saw only gaps there.",
-            stacklevel=1,
-        )
-
-
-def _header(table: Table, results: Sequence[str]) -> list[str]:
-    """Results always have the same names, so an input column that has one of them gives way."""
-    taken = {*table.names, *results}
-    header = []
-    for written in table.header:
-        name = tidy(written)
-        if name not in results:
-            header.append(written)
-            continue
-        while name in taken:
-            name = f"input_{name}"
-        taken.add(name)
-        header.append(name)
-        say(f"{quoted(written)} is the name of a result, so that column is now {quoted(name)}.")
-    return [*header, *results]
+    reader.report()

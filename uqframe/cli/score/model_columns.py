@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from uqframe.cli.reading.features import Feature, Survey
+from uqframe.cli.reading.columns import Feature
+from uqframe.cli.reading.survey import Survey
 from uqframe.cli.reading.table import Table
 from uqframe.cli.terminal import counted, listing, quoted, say
 from uqframe.tables import Schema
@@ -25,17 +26,19 @@ class ModelColumns:
         """The features, under the names by which `table` has them."""
         ignored = table.positions(table.among(ignore), "--ignore")
         as_text = table.positions(table.among(table.options.text), "--text")
-        by_name = self.is_named or all(map(table.has, self.names))
+        by_name = table.has_header and (self.is_named or all(map(table.has, self.names)))
         positions = self._by_name(table, ignored) if by_name else self._by_order(table, ignored)
         places = dict(zip(self.names, positions, strict=True))
-        surveys = {name: Survey(table.options) for name in self.names if name not in self.forms}
+        surveys = {
+            name: Survey(table, places[name]) for name in self.names if name not in self.forms
+        }
         for chunk in table.chunks() if surveys else ():
             for name, survey in surveys.items():
-                survey.add(chunk.columns[places[name]])
+                survey.add(table.values(chunk, places[name]))
             if all(survey.filled for survey in surveys.values()):
                 break
         for name, survey in surveys.items():
-            self.forms[name] = survey.feature(name, as_text=places[name] in as_text)
+            self.forms[name] = survey.plain_feature(name, as_text=places[name] in as_text)
         return [replace(self.forms[name], name=table.names[at]) for name, at in places.items()]
 
     def rows(self, X: pd.DataFrame) -> Any:
@@ -53,13 +56,14 @@ class ModelColumns:
     def _by_order(self, table: Table, ignored: set[int]) -> list[int]:
         positions = table.usable(ignored)
         found = listing(table.names[at] for at in positions)
+        nameless = "The model" if table.has_header else table.name
         if len(positions) != len(self.names):
             raise ValueError(
-                f"The model was saved without column names and takes {len(self.names)} columns "
+                f"{nameless} has no column names, so the model takes {len(self.names)} columns "
                 f"in order, but {table.name} has {counted(len(positions), 'column')}: {found}. "
                 "Leave out IDs and labels with --ignore."
             )
-        say(f"The model has no column names, so those of {table.name} go in by order: {found}.")
+        say(f"{nameless} has no column names, so those of {table.name} go in by order: {found}.")
         return positions
 
 
@@ -73,6 +77,8 @@ def columns_of(model: Any, schema: Schema | None) -> ModelColumns:
         )
     numbers = tuple(map(str, range(schema.count)))
     names = schema.names or numbers
+    if schema.names and len(given := getattr(model, "feature_names_in_", ())) == schema.count:
+        names = tuple(given)  # LightGBM respells names, and a gate around it does not
     forms = {name: _feature(schema, at, name) for at, name in enumerate(names)}
     return ModelColumns(names, names != numbers, {name: one for name, one in forms.items() if one})
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from uqframe.cli.failures import import_extra
+from uqframe.cli.failures import import_optional
 
 # Pickle's binary protocols, its text protocol, and the compressors that joblib offers.
 _PICKLE = re.compile(
@@ -27,7 +27,7 @@ def load_model(path: Path, trust_pickle: bool) -> Any:
         library, load = "catboost", _catboost
     else:
         return _unpickled(path, content, trust_pickle)
-    module = import_extra(library, library, f"Opening {path}")
+    module = import_optional(library, f"Opening {path}")
     try:
         if re.match(rb'\s*\{\s*"', content):  # CatBoost would take half a JSON file
             json.loads(content.decode(errors="replace"), object_hook=len, strict=False)

@@ -26,6 +26,8 @@ class Request:
     jobs: int
     out: Path | None
     reading: ReadOptions
+    train_reading: ReadOptions
+    data_reading: ReadOptions
 
     @property
     def inputs(self) -> list[Path]:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
-from uqframe._engine.notes import NO_DISAGREEMENT
+from uqframe._engine.notes import NO_DISAGREEMENT, ONLY_DISAGREEMENT
 from uqframe._plugins.catalog import MEASURING
 from uqframe.agents import LeviAgent
 from uqframe.cli.score.request import Request
@@ -23,6 +23,10 @@ from uqframe.tables import take_rows
 
 _STRANGE = 0.01  # the p-value at which a row goes to review
 _FEWEST_THRESHOLD_ROWS = 100
+_ONLY_DISAGREEMENT = (
+    "The split is only the members' disagreement. For one that is tested on held-out rows, use "
+    "`uqframe fit`, or --train with --second-opinion."
+)
 _PYTHON_ADVICE = re.compile(r"(?<=\.) [A-Z][^.]*\w=[^.]*\.$")
 
 
@@ -60,7 +64,11 @@ class Scorer:
 
     def notes(self) -> list[str]:
         """What was estimated or heuristic so far, less any advice about Python's arguments."""
-        return [_PYTHON_ADVICE.sub("", note) for note, shown in self._notes.items() if shown]
+        shown = (note for note, is_shown in self._notes.items() if is_shown)
+        return [
+            _ONLY_DISAGREEMENT if ONLY_DISAGREEMENT in note else _PYTHON_ADVICE.sub("", note)
+            for note in shown
+        ]
 
     def hide(self, notes: Iterable[str]) -> None:
         self._notes.update(dict.fromkeys(notes, False))

@@ -11,14 +11,14 @@ from typing import IO, Any
 
 import pandas as pd
 
+from uqframe.cli.reading.cells import Cells, as_texts
 from uqframe.cli.reading.numbers import is_number
-from uqframe.cli.reading.table import Cells, as_texts
 from uqframe.cli.terminal import counted, plain, say
 from uqframe.cli.writing.whole import whole_file
 
 Write = Callable[[Sequence[Cells]], None]
 
-_MAY_BE_FORMULA = re.compile(r"\n(?:[\t\r]|\s*(?:[=@]|[+-](?![0-9.]+\n)))")
+_MAY_BE_FORMULA = re.compile(r"\n(?:[\t\r]|\s*(?:[=@]|[+-](?![0-9.]++(?:[eE][+-]?[0-9]+)?\n)))")
 _FORMULA = re.compile(r"[\t\r]|\s*[=@]|\s*[+-](?![+\-\s]*$)")
 
 
@@ -42,14 +42,19 @@ def delimited(
 
     def write(columns: Sequence[Cells]) -> None:
         nonlocal defused
-        safe = []
+        safe, is_bare = [], len(columns) > 1
         for column in map(as_texts, columns):
-            if _MAY_BE_FORMULA.search("\n" + "\n".join(column) + "\n"):
+            text = "\n" + "\n".join(column) + "\n"
+            is_bare &= text.count("\n") == len(column) + 1
+            is_bare &= not any(mark in text for mark in (delimiter, '"', "\r"))
+            if _MAY_BE_FORMULA.search(text):
                 guarded = [_defused(cell) for cell in column]
                 defused += sum(new is not old for new, old in zip(guarded, column, strict=True))
                 column = guarded
             safe.append(list(map(plain, column)) if on_screen else column)
-        sink.write(_lines(safe, delimiter).encode(errors="backslashreplace"))
+        sink.write(
+            (_bare_lines if is_bare else _lines)(safe, delimiter).encode(errors="backslashreplace")
+        )
 
     with ExitStack() as stack:
         sink: Any = file
@@ -63,6 +68,11 @@ def delimited(
 
 def _defused(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) and not is_number(cell.strip(" ")) else cell
+
+
+def _bare_lines(columns: Sequence[Sequence[str]], delimiter: str) -> str:
+    """Several times quicker than `csv`, where no cell needs quotes."""
+    return "\n".join(map(delimiter.join, zip(*columns, strict=True))) + "\n"
 
 
 def _lines(columns: Sequence[Sequence[str]], delimiter: str) -> str:

@@ -1,0 +1,54 @@
+"""Keeping other libraries within their threads, and off standard output."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from typing import Any
+
+from uqframe._engine.threads import thread_count
+
+_POOL_SIZES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+@contextmanager
+def bounded_threads(jobs: int | None) -> Iterator[None]:
+    """Bound the pools of libraries that are loaded, and of those that load inside the block."""
+    from threadpoolctl import threadpool_limits
+
+    threads = thread_count(jobs)
+    with ExitStack() as stack:
+        for name in _POOL_SIZES:
+            stack.callback(_set_variable, name, os.environ.get(name))
+            _set_variable(name, str(threads))
+        stack.enter_context(threadpool_limits(threads))
+        yield
+
+
+def with_threads(estimator: Any, threads: int) -> Any:
+    """The unfitted estimator itself, told how many threads to take wherever it can be told."""
+    if type(estimator).__module__.startswith("catboost"):
+        return estimator.set_params(thread_count=threads)
+    names = estimator.get_params() if hasattr(estimator, "get_params") else ()
+    own = {name: threads for name in names if name.rpartition("__")[2] == "n_jobs"}
+    return estimator.set_params(**own) if own else estimator
+
+
+@contextmanager
+def prints_to_stderr() -> Iterator[None]:
+    """Libraries and plugins may print, from Python or, as LightGBM does, from compiled code."""
+    sys.stdout.flush()
+    with ExitStack() as stack:
+        with suppress(OSError):  # one of the streams is closed
+            stack.callback(os.close, kept := os.dup(1))
+            os.dup2(2, 1)
+            stack.callback(os.dup2, kept, 1)
+        with redirect_stdout(sys.stderr):
+            yield
+
+
+def _set_variable(name: str, value: str | None) -> None:
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value

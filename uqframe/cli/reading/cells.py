@@ -1,0 +1,62 @@
+"""Single cells: their text, and the differences between texts that do not count."""
+
+import datetime
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+Cells = Sequence[Any]
+"""One column of a chunk: strings from a text file, and Python's own values from other files."""
+
+GAPS = frozenset(
+    {"", "?", "NA", "na", "N/A", "n/a", "n.a.", "#N/A", "#NV", "<NA>", "\\N"}
+    | {"NaN", "nan", "NAN", "NULL", "null", "Null"}
+)
+NUMBER_GAPS = GAPS | {"None", "none", "NaT", "-", "–", "—", "."}  # as text, these are categories
+
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
+_IDLE_ZEROS = re.compile(r"(?<=[0-9])[.,]00?$")
+
+
+@dataclass(frozen=True)
+class Uncomputed:
+    """A workbook's formula whose result was never stored."""
+
+    formula: str
+    reference: str
+
+    def __str__(self) -> str:
+        return self.formula
+
+
+def tidy(text: str) -> str:
+    """Text without the differences that nobody can see."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
+    return " ".join(text.split())
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one column's name have in common."""
+    return tidy(name.replace("_", " ")).casefold()
+
+
+def category_key(text: str) -> str:
+    """What two spellings of one category have in common: Pro and pro, or 12 and 12.0."""
+    return _IDLE_ZEROS.sub("", tidy(text).casefold())
+
+
+def as_texts(cells: Cells) -> Sequence[str]:
+    """Cells as they would stand in a text file."""
+    kinds = set(map(type, cells))
+    return cells if kinds <= {str} else list(map(str if kinds == {int} else as_text, cells))
+
+
+def as_text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return "" if cell != cell else str(cell).removesuffix(".0")
+    if isinstance(cell, datetime.datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    return "" if cell is None else str(cell)

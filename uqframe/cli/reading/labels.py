@@ -1,0 +1,129 @@
+"""The column that a model is to predict: classes as they are written, or numbers."""
+
+import re
+import warnings
+from collections import Counter
+from itertools import compress
+
+import numpy as np
+
+from uqframe._math.arrays import Array
+from uqframe.cli.reading.cells import GAPS, as_texts, tidy
+from uqframe.cli.reading.columns import Feature
+from uqframe.cli.reading.features import FeatureReader
+from uqframe.cli.reading.numbers import is_number, numbers_among
+from uqframe.cli.reading.survey import FEW, Survey
+from uqframe.cli.reading.table import Table
+from uqframe.cli.terminal import counted, listing, quoted, say
+
+MOST_CLASSES = 500
+_MOST_NUMBERED_CLASSES = 100
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
+
+
+def read_quantities(table: Table, at: int) -> tuple[Array, list[bool], Feature]:
+    """The numbers that there are, for each row whether it has one, and how they were read."""
+    column, survey = f"{quoted(table.names[at])} in {table.name}", Survey(table, at)
+    for chunk in table.chunks():
+        survey.add(table.values(chunk, at))
+    feature = survey.feature(table.names[at], as_text=False)
+    if feature.form not in {"number", "time"}:
+        raise ValueError(
+            f"Column {column} does not hold numbers, which --regression needs. Leave that option "
+            "out to predict classes, or choose another --target."
+        )
+    reader = FeatureReader(table, [feature], may_be_text=False)
+    values = np.concatenate([reader.frame(chunk)[feature.name] for chunk in table.chunks()])
+    is_given = ~np.isnan(values)
+    if len(np.unique(values[is_given])) < 2:
+        raise ValueError(f"Column {column} needs at least two different numbers. Check --target.")
+    if not is_given.all():
+        left_out = counted(int((~is_given).sum()), "row")
+        say(f"Left out {left_out} of {len(values):,} with no number in column {column}.")
+    return values[is_given], is_given.tolist(), feature
+
+
+def read_labels(table: Table, at: int, as_text: bool) -> tuple[Array, list[bool]]:
+    """The labels that there are, and for each row whether it has one."""
+    column = f"{quoted(table.names[at])} in {table.name}"
+    written: list[str] = []
+    counts: Counter[str] = Counter()
+    for chunk in table.chunks():
+        texts = list(map(tidy, as_texts(table.values(chunk, at))))
+        written += texts
+        counts.update(texts)
+        if len(counts) > 2 * MOST_CLASSES:
+            break
+
+    gaps = {"", "?", "#N/A", *table.options.missing}
+    if numbers := set(numbers_among(table.options.missing)):
+        gaps |= {label for label in counts if numbers.intersection(numbers_among([label]))}
+    doubtful = {label for label in counts if label in GAPS} - gaps
+    certain = counts.keys() - gaps - doubtful
+    if not as_text and len(certain) > 1 and all(map(_is_plain_number, certain)):
+        gaps |= doubtful  # among numbers, NA is no label
+    classes = Counter({label: count for label, count in counts.items() if label not in gaps})
+    _check_classes(classes, column, as_text)
+
+    if unlabelled := len(written) - classes.total():
+        marks = listing(sorted(counts.keys() & gaps - {""}))
+        say(
+            f"Left out {counted(unlabelled, 'row')} of {len(written):,} with no label in column "
+            f"{column}{f' (marked {marks})' if marks else ''}."
+        )
+    for label in [] if as_text else sorted(doubtful - gaps):
+        say(f"{quoted(label)} is read as a class of {column}. If it is a gap: --missing {label}")
+    _warn_of_twins(classes, column)
+
+    is_labelled = [label in classes for label in written]
+    labels = np.array(list(compress(written, is_labelled)), dtype=object)
+    numbered = all(_INTEGER.fullmatch(label) for label in classes)
+    return labels.astype(np.int64) if numbered else labels, is_labelled
+
+
+def _is_plain_number(label: str) -> bool:
+    return is_number(label) and not re.match(r"0[0-9]", label)
+
+
+def _check_classes(classes: Counter[str], column: str, as_text: bool) -> None:
+    size = len(classes)
+    if size == 0:
+        raise ValueError(f"No row has a label in column {column}. Check --target.")
+    if size == 1:
+        raise ValueError(
+            f"Column {column} has only one class, {listing(classes)}. A classifier needs rows "
+            "of at least two."
+        )
+    many = f"more than {MOST_CLASSES}" if size > MOST_CLASSES else str(size)
+    mostly_unique = size > max(FEW, classes.total() / 2)
+    if not as_text and sum(map(is_number, classes)) > 0.9 * size:
+        whole = all(re.fullmatch(r"[+-]?[0-9]+([.,]0)?", label) for label in classes)
+        if mostly_unique or size > (_MOST_NUMBERED_CLASSES if whole else FEW):
+            raise ValueError(
+                f"Column {column} holds {many} different numbers, so it looks like a quantity "
+                "to predict, not classes. Use `uqframe fit --regression`, choose another "
+                "--target, or name the column in --text if they really are classes."
+            )
+    if size > MOST_CLASSES:
+        raise ValueError(
+            f"Column {column} has too many classes: the limit is {MOST_CLASSES}. Group them, or "
+            "choose another --target."
+        )
+    if mostly_unique and not as_text:
+        raise ValueError(
+            f"Column {column} has {size} different labels in {classes.total():,} rows, so it "
+            "looks like an ID, not classes. Choose another --target, or name the column in --text."
+        )
+
+
+def _warn_of_twins(classes: Counter[str], column: str) -> None:
+    first: dict[str, str] = {}
+    for label in classes:
+        twin = first.setdefault(re.sub(r"(?<=[0-9])[.,]0+$", "", label.casefold()), label)
+        if twin != label:
+            warnings.warn(
+                f"{quoted(twin)} and {quoted(label)} count as two classes in column {column}. "
+                "If they are one, spell them alike.",
+                stacklevel=1,
+            )
