@@ -148,6 +148,11 @@ def test_a_cell_that_does_not_fit(cell, cause, cli, scoring, past):
     assert cause in message
 
 
+def test_serial_numbers_in_training_are_named_as_the_cause(cli, scoring, past):
+    past.assign(when=45_000 + past.index).to_csv("past.csv", index=False)
+    assert "serial numbers" in cli.error(*scoring())
+
+
 def test_next_month_is_not_strange(cli, scoring):
     later = dated(200, 2, first=600, days=30)
     later.loc[0, "size"] = 99

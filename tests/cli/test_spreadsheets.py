@@ -121,6 +121,16 @@ def test_a_category_in_another_case(assert_as_clean, cli, scoring, past, new):
     assert f"'PARIS'. Trust the {(new['city'] == 'Paris').sum()} rows" in messages
 
 
+@pytest.mark.parametrize("twin", ["Paris.", "\uff30aris"])
+def test_other_near_twins_among_categories(twin, assert_as_clean, cli, scoring, new):
+    new.replace("Paris", twin).to_csv("new.txt", index=False)
+    assert_as_clean(data="new.txt")
+    Path("past.csv").write_text(
+        Path("past.csv").read_text("utf-8").replace("Paris", twin, 1), "utf-8"
+    )
+    assert "count as two categories" in cli.table(*scoring()).attrs["messages"]
+
+
 def test_a_named_index_in_parquet_passes_through(cli, scoring, assert_as_clean, past, new):
     past.set_index(past.index[::-1].to_numpy() ** 2).rename_axis("row").to_parquet("past.pq")
     new.set_index("id").to_parquet("new.pq")

@@ -17,7 +17,7 @@ GAPS = frozenset(
 NUMBER_GAPS = GAPS | {"None", "none", "NaT", "-", "–", "—", "."}  # as text, these are categories
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
-_IDLE_ZEROS = re.compile(r"(?<=[0-9])[.,]00?$")
+_IDLE_END = re.compile(r"(?<=[0-9])[.,]00?$|(?<=\w)\.$")
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ def name_key(name: str) -> str:
 
 
 def category_key(text: str) -> str:
-    """What two spellings of one category have in common: Pro and pro, or 12 and 12.0."""
-    return _IDLE_ZEROS.sub("", tidy(text).casefold())
+    """What two spellings of one category have in common: Pro, pro and Pro., or 12 and 12.0."""
+    return _IDLE_END.sub("", unicodedata.normalize("NFKC", tidy(text)).casefold())
 
 
 def as_texts(cells: Cells) -> Sequence[str]:

@@ -10,6 +10,7 @@ from uqframe._math.arrays import Array
 from uqframe.cli.reading import numbers
 from uqframe.cli.reading.cells import Cells, tidy
 from uqframe.cli.reading.columns import TRUTHS, Column, Feature
+from uqframe.cli.reading.dates import is_date
 from uqframe.cli.reading.table import Chunk, Table
 from uqframe.cli.terminal import quoted
 
@@ -108,6 +109,11 @@ class NumberColumn(Column):
             )
 
     def _unreadable(self, number: str) -> ValueError:
+        if is_date(number):
+            return ValueError(
+                "is not a number but a date. If the model was trained on a spreadsheet's serial "
+                "numbers, format that column as dates there too."
+            )
         if not numbers.is_number(number):
             return self.stray("number")
         if self.mark is None:
