@@ -31,7 +31,7 @@ def test_with_every_row_a_centre_the_ridge_is_a_gaussian_process():
     inverse = np.linalg.inv(rbf_kernel(values, gamma=2) + np.diag(penalty / sample.weights))
     assert np.allclose(reading.mean[:, 0], mean + across @ inverse @ (sample.target - mean))
     variance = 1 - np.diag(across @ inverse @ across.T)
-    assert np.allclose(reading.within + reading.beyond, variance / penalty)
+    assert np.allclose(reading.leverage, variance / penalty)
 
 
 def test_leaving_a_group_out_equals_refitting_without_it():
@@ -41,7 +41,8 @@ def test_leaving_a_group_out_equals_refitting_without_it():
     mean, leverage = solver.held_out(penalty, np.arange(len(groups)))
 
     ridge = solver.ridge(penalty)
-    features = ridge.basis.similarity(sample.values, np.inner) @ ridge.basis.projection.T
+    across = rbf_kernel(sample.values.astype(float), sample.values[:8].astype(float), gamma=0.5)
+    features = across @ np.linalg.inv(np.linalg.cholesky(across[:8])).T
     for group in range(20):
         rest, held = groups != group, groups == group
         weighted = features[rest].T * sample.weights[rest]
@@ -71,7 +72,8 @@ def test_stored_trees_answer_as_scikit_learns_do():
 
 def test_the_steady_product_is_a_matrix_product():
     a, b = np.split(np.random.default_rng(0).normal(size=(77, 19)), [70])
-    assert np.allclose(steady_product(a, b), a @ b.T)
+    assert np.allclose(steady_product(a, b.T), a @ b.T)
+    assert np.allclose(steady_product(a, np.triu(a[:19]), triangular=True), a @ np.triu(a[:19]))
 
 
 @pytest.mark.parametrize("classes", [2, 3, 40])

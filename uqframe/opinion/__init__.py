@@ -5,7 +5,6 @@ from uqframe.opinion._estimator import SecondOpinion
 __all__ = ["SecondOpinion"]
 
 STORED = {
-    "Basis": "_ridge:Basis",
     "ClassPool": "_classes:ClassPool",
     "Design": "_design:Design",
     "NumberPool": "_numbers:NumberPool",

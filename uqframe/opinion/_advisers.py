@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from uqframe._math.arrays import Array
-from uqframe.opinion._ridge import Grid, Ridge, Solver
+from uqframe.opinion._ridge import Grid, Solver
 from uqframe.opinion._sample import Sample
 from uqframe.opinion._trees import MOST_ROWS, Trees, grow
 
@@ -30,7 +30,8 @@ class Advice:
 @dataclass(frozen=True)
 class Advisers:
     trees: Trees
-    ridge: Ridge
+    solver: Solver
+    penalty: float
     held_out: Advice
     rows: float  # that the ridge was fitted on
     central: Array  # the rows that are its centres
@@ -58,10 +59,9 @@ def fit_advisers(
     rest = np.delete(np.arange(len(sample)), rows)
     for at in range(0, len(rest), _BLOCK_ROWS):
         block = rest[at : at + _BLOCK_ROWS]
-        mean[block], within, beyond, _ = ridge.read(sample.values[block])
-        leverage[block] = within + beyond
+        mean[block], leverage[block], _ = ridge.read(sample.values[block])
     advice = Advice(grown.mean, grown.variance, mean, leverage)
-    return Advisers(grown.trees, ridge, advice, part.size, central)
+    return Advisers(grown.trees, solver, penalty, advice, part.size, central)
 
 
 def _tuned(
@@ -69,12 +69,16 @@ def _tuned(
 ) -> tuple[Solver, float, float]:
     """The kernel's width and the penalty with the least error on rows left out."""
     trial = sample.take(sample.draw(_TUNING_ROWS, random))
-    solvers = (Solver(trial, importances, gamma, grid, centres) for gamma in grid.gammas)
-    scored = (
-        (*_best_penalty(solver, trial, grid), gamma, solver)
-        for gamma, solver in zip(grid.gammas, solvers, strict=True)
-    )
-    _, penalty, gamma, solver = min(scored, key=lambda entry: entry[0])
+    best = None
+    for gamma in grid.gammas:
+        solver = Solver(trial, importances, gamma, grid, centres)
+        error, penalty = _best_penalty(solver, trial, grid)
+        if best is None or error < best[0]:
+            best = error, solver, gamma, penalty
+        elif gamma >= grid.gammas[-2]:  # the narrowest is tried only if narrower has been better
+            break
+    assert best is not None
+    _, solver, gamma, penalty = best
     if len(trial) < len(sample):
         solver = Solver(sample, importances, gamma, grid, centres)
     return solver, gamma, penalty

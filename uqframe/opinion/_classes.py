@@ -10,13 +10,13 @@ from scipy import optimize, special
 from uqframe._math.arrays import Array, for_kernel
 from uqframe.opinion._advisers import fit_advisers
 from uqframe.opinion._linear import fit_linear, linear_logits
-from uqframe.opinion._ridge import Grid, Ridge, steady_product
+from uqframe.opinion._ridge import FARTHEST, Grid, Ridge, steady_product
 from uqframe.opinion._sample import Sample
 from uqframe.opinion._trees import Trees
 from uqframe.storage import Versioned
 
 _SHARES = (0.5, 0.15)
-_GRID = Grid((0.25, 1.0, 4.0), tuple(np.logspace(-2, 3, 11).tolist()), 512, 1e-6, 1.0)
+_GRID = Grid((0.25, 1.0, 4.0, 16.0), tuple(np.logspace(-2, 3, 11).tolist()), 512, 1e-6, 1.0)
 
 _MOST_VALUES = 2**21  # rows times classes, for fitting a few weights
 _MOST_WEIGHT = 3.0
@@ -41,10 +41,8 @@ class ClassPool(Versioned):
     base: Array  # the classes' frequencies
     weights: Array
     signal: float  # the root of the share of the labels' variance that the pool explains
-    penalty: float  # the ridge's, raised where there is little to explain
-    reach: float  # how much it counts that the kernel's centres do not describe a row
     least_variance: float  # that of the frequencies themselves
-    landmarks: Array  # (classes, centres): the pool's departure from `base` at the kernel's centres
+    landmarks: Array  # (centres, classes): the pool's departure from `base` at the kernel's centres
     draws: Array  # (classes, members)
 
     @classmethod
@@ -67,42 +65,44 @@ class ClassPool(Versioned):
 
         impurity = 1 - float(shares @ shares)
         explained = max(1 - sample.mean(sample.squared_errors(pooled)) / impurity, 1e-6)
+        # With little to explain, a small penalty is luck, and must not widen the spread.
+        least_penalty = (1 - explained) / (5 * explained)
+        reach = min(len(advisers.central) / advisers.rows, 1) ** 0.5
         pool = cls(
             advisers.trees,
-            advisers.ridge,
+            advisers.solver.ridge(advisers.penalty, least_penalty, reach),
             linear,
             blend,
             base,
             weights,
             signal=explained**0.5,
-            penalty=max(advisers.ridge.penalty, (1 - explained) / (5 * explained)),
-            reach=min(len(advisers.central) / advisers.rows, 1) ** 0.5,
             least_variance=(classes - 1) / (rows * impurity),
-            landmarks=np.ascontiguousarray((pooled[advisers.central] - base).T),
+            landmarks=pooled[advisers.central] - base,
             draws=_draws(classes, random),
         )
         return pool, [*opinions, pooled], None
 
     def read(self, values: Array, given: Sequence[Array]) -> tuple[Array, Array]:
         """The pool's probabilities, and the variance of their logits."""
-        ridge = self.ridge.read(values, self.penalty)
+        ridge = self.ridge.read(values)
         logits = self.blend[0] * ridge.mean + self.blend[1] * linear_logits(values, self.linear)
         opinions = [given[0], self.trees.read(values)[0], _softmax(logits), *given[1:]]
         pooled = _pooled(opinions, self.base, self.weights)
-        thinness = ridge.within + self.reach * ridge.beyond
-        variance = _SPREAD * self.signal * self._contrast(pooled, ridge.similarity) * thinness
+        variance = _SPREAD * self.signal * self._contrast(pooled, ridge.distances) * ridge.leverage
         return pooled, np.minimum(variance + self.least_variance, _MOST_VARIANCE)
 
-    def _contrast(self, pooled: Array, similarity: Array) -> Array:
+    def _contrast(self, pooled: Array, distances: Array) -> Array:
         """How much the probabilities vary around a row, against how much they do overall.
 
         Where they are level, be it at 0 or at a half, there is little left to learn. Far from
         all fitted rows nothing is known of that, and the contrast is 1.
         """
-        narrowing = _NEARBY_GAMMA / np.square(self.ridge.basis.stretch).sum()
-        nearness = np.exp(np.maximum(narrowing * np.log(similarity), -50))
-        squares = np.square(self.landmarks).sum(axis=0)
-        sums = steady_product(nearness, np.vstack([np.ones(len(squares)), squares, self.landmarks]))
+        narrowing = _NEARBY_GAMMA / np.square(self.ridge.stretch).sum()
+        nearness = np.exp(-np.minimum(narrowing * distances, FARTHEST, dtype=np.float32))
+        squares = np.square(self.landmarks).sum(axis=1)
+        sums = steady_product(
+            nearness, np.column_stack([np.ones(len(squares)), squares, self.landmarks])
+        )
         count, here = sums[:, 0], pooled - self.base
         apart = sums[:, 1] + (here * (count[:, np.newaxis] * here - 2 * sums[:, 2:])).sum(axis=1)
         relative = np.maximum(apart, 0) / max(squares.mean(), _TINY)

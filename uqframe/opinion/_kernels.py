@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from uqframe._math.arrays import Array
-from uqframe.kernels import kernel, reduction
+from uqframe.kernels import kernel
 
-_TILE = 32  # rows, which stay in the cache while the other matrix passes
+_TILE = 16  # rows, which stay in the cache while the other matrix passes
 _MOST_STEPS = 30
 _CLOSE = 1e-3
 
@@ -49,30 +49,28 @@ def leaf_moments(
     return mean, square
 
 
-@reduction
-def _four_dots(a: Array, row: int, b: Array, first: int) -> tuple[float, float, float, float]:
-    last = len(b) - 1
-    second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
-    w = x = y = z = 0.0
-    for j in range(a.shape[1]):
-        w += a[row, j] * b[first, j]
-        x += a[row, j] * b[second, j]
-        y += a[row, j] * b[third, j]
-        z += a[row, j] * b[fourth, j]
-    return w, x, y, z
-
-
 @kernel
-def inner(a: Array, b: Array) -> Array:
-    """``a @ b.T``. BLAS rounds a row differently according to the rows that come with it."""
-    product = np.empty((len(a), len(b)))
+def product(a: Array, b: Array, triangular: bool) -> Array:
+    """``a @ b``. BLAS rounds a row differently according to the rows that come with it.
+
+    It takes four lines of `b` at a time, and skips what is under the diagonal of a triangular one.
+    """
+    result = np.zeros((len(a), b.shape[1]))
+    whole = len(b) - len(b) % 4
     for top in range(0, len(a), _TILE):
-        for first in range(0, len(b), 4):
+        for j in range(0, whole, 4):
+            first = j * triangular
+            b0, b1, b2, b3 = b[j, first:], b[j + 1, first:], b[j + 2, first:], b[j + 3, first:]
             for row in range(top, min(top + _TILE, len(a))):
-                dots = _four_dots(a, row, b, first)
-                for i in range(min(4, len(b) - first)):
-                    product[row, first + i] = dots[i]
-    return product
+                sums = result[row, first:]
+                a0, a1, a2, a3 = a[row, j], a[row, j + 1], a[row, j + 2], a[row, j + 3]
+                for i in range(len(sums)):
+                    sums[i] += (a0 * b0[i] + a1 * b1[i]) + (a2 * b2[i] + a3 * b3[i])
+    for row in range(len(a)):
+        for j in range(whole, len(b)):
+            for i in range(b.shape[1]):
+                result[row, i] += a[row, j] * b[j, i]
+    return result
 
 
 @kernel

@@ -30,7 +30,7 @@ def fit_linear(sample: Sample, random: np.random.Generator) -> tuple[Array, Arra
 
 
 def linear_logits(values: Array, coefficients: Array) -> Array:
-    logits: Array = steady_product(_bounded(values), coefficients[:, 1:]) + coefficients[:, 0]
+    logits: Array = steady_product(_bounded(values), coefficients[:, 1:].T) + coefficients[:, 0]
     return logits
 
 

@@ -15,7 +15,7 @@ from uqframe.opinion._trees import Trees, grow
 from uqframe.storage import Versioned
 
 _SHARES = (1.0,)
-_GRID = Grid((0.03, 0.12, 0.5, 2.0), tuple(np.logspace(-4, 2, 13).tolist()), 400, 1e-8, 0.25)
+_GRID = Grid((0.03, 0.12, 0.5, 2.0, 8.0), tuple(np.logspace(-4, 2, 13).tolist()), 400, 1e-8, 0.25)
 
 _MOST_LEVERAGE = 10.0
 _TINY = 1e-12  # of the target's standard deviation
@@ -73,7 +73,7 @@ class NumberPool(Versioned):
             offset,
             unit,
             advisers.trees,
-            advisers.ridge,
+            advisers.solver.ridge(advisers.penalty),
             weights,
             sizes.trees,
             usual_spread=max(sample.mean(spread), _TINY),
@@ -88,9 +88,9 @@ class NumberPool(Versioned):
     def read(self, values: Array, given: Sequence[Array]) -> Estimate:
         given = [(one - self.offset) / self.unit for one in given]
         trees, variance = self.trees.read(values)
-        ridge, within, beyond, _ = self.ridge.read(values)
+        ridge, leverage, _ = self.ridge.read(values)
         centre = _mixed([given[0], trees[:, 0], ridge[:, 0], *given[1:]], self.weights)
-        spread, leverage = np.sqrt(variance), np.minimum(within + beyond, _MOST_LEVERAGE)
+        spread, leverage = np.sqrt(variance), np.minimum(leverage, _MOST_LEVERAGE)
         size = self.sizes.read(_with(values, centre, spread))[0][:, 0]
         scale = self._scale(size, leverage, spread)
         noise = self.noise_factor * (self.unit * size) ** 2

@@ -1,7 +1,7 @@
 """The second adviser: a Nyström kernel ridge, which also knows how thin the data are at a row."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +10,7 @@ from uqframe._math.arrays import Array, for_kernel
 from uqframe.opinion._sample import Sample
 from uqframe.storage import Versioned
 
-Product = Callable[[Array, Array], Array]
-
+FARTHEST = 50.0
 _MOST_COLUMNS = 256
 _BLOCK_ROWS = 2048
 
@@ -27,74 +26,76 @@ class Grid:
     power: float  # of the trees' importances, which stretch the columns
 
 
-@dataclass(frozen=True, eq=False)
-class Basis(Versioned):
-    """Features whose inner products approximate exp(−distance²)."""
-
-    columns: Array
-    stretch: Array
-    centres: Array
-    projection: Array  # (features, centres)
-
-    def similarity(self, values: Array, product: Product) -> Array:
-        """Of each row to each centre."""
-        return _similarity(values.take(self.columns, axis=1) * self.stretch, self.centres, product)
-
-
 class Reading(NamedTuple):
-    """A ridge on some rows. Variances are over that of the noise."""
+    """A ridge on some rows."""
 
     mean: Array
-    within: Array  # the variance of `mean`
-    beyond: Array  # the variance of what the features leave out
-    similarity: Array
+    leverage: Array  # the variance of `mean` over that of the noise
+    distances: Array  # squared, to each centre
 
 
 @dataclass(frozen=True, eq=False)
 class Ridge(Versioned):
-    """A linear model on features that are uncorrelated on the fitted rows."""
+    """Outputs that are linear, and a variance that is quadratic, in exp(−distance²) to centres."""
 
-    basis: Basis
-    strengths: Array  # each feature's sum of squares on those rows
-    coefficients: Array  # (outputs, features)
+    columns: Array
+    stretch: Array  # of those columns
+    centres: Array
     intercept: Array
-    penalty: float
+    coefficients: Array  # (centres, outputs)
+    far_leverage: float  # that of a row far from every centre
+    form: Array  # (centres, centres), upper triangular
 
-    def read(self, values: Array, penalty: float | None = None) -> Reading:
-        penalty = penalty or self.penalty
-        similarity = self.basis.similarity(values, steady_product)
-        features = steady_product(similarity, self.basis.projection)
-        mean = self.intercept + steady_product(features, self.coefficients)
-        rates = np.stack([1 / (self.strengths + penalty), np.ones(len(self.strengths))])
-        leverage, explained = steady_product(np.square(features), rates).T
-        return Reading(mean, leverage, np.maximum(1 - explained, 0) / penalty, similarity)
+    def read(self, values: Array) -> Reading:
+        points = values.take(self.columns, axis=1) * self.stretch
+        distances = _distances(points, self.centres, steady_product)
+        similarity = np.exp(-distances)
+        mean = self.intercept + steady_product(similarity, self.coefficients)
+        terms = steady_product(similarity, self.form, triangular=True)
+        terms *= similarity
+        return Reading(mean, np.maximum(self.far_leverage + terms.sum(axis=1), 0), distances)
 
 
 class Solver:
-    """One kernel on one sample, from which the ridge of any penalty follows at little cost."""
+    """One kernel on one sample, from which the ridge of any penalty follows at little cost.
+
+    It works in features whose inner products approximate the kernel, and which are uncorrelated on
+    the sample.
+    """
 
     def __init__(
         self, sample: Sample, importances: Array, gamma: float, grid: Grid, centres: Array
     ) -> None:
-        basis = _basis(centres, importances**grid.power, gamma, grid.cutoff)
-        features = np.empty((len(sample), len(basis.projection)))
+        self._columns, self._stretch = _metric(importances**grid.power, gamma)
+        self._centres = centres.take(self._columns, axis=1) * self._stretch
+        values, vectors = np.linalg.eigh(self._similarity(centres))
+        kept = values > grid.cutoff * values[-1]
+        whitening = vectors[:, kept] / np.sqrt(values[kept])
+
+        features = np.empty((len(sample), kept.sum()))
         blocks = [slice(at, at + _BLOCK_ROWS) for at in range(0, len(sample), _BLOCK_ROWS)]
         for at in blocks:
-            features[at] = basis.similarity(sample.values[at], np.inner) @ basis.projection.T
+            features[at] = self._similarity(sample.values[at]) @ whitening
         rooted = (features[at] * np.sqrt(sample.weights[at, np.newaxis]) for at in blocks)
         strengths, rotation = np.linalg.eigh(sum(part.T @ part for part in rooted))
         for at in blocks:
             features[at] = features[at] @ rotation
-        outputs = sample.outputs()
         self._sample, self._features, self._strengths = sample, features, np.maximum(strengths, 0)
-        self._basis = replace(basis, projection=rotation.T @ basis.projection)
+        self._projection = whitening @ rotation
+
+        outputs = sample.outputs()
         self._intercept = np.average(outputs, axis=0, weights=sample.weights)
         self._centred = outputs - self._intercept
         self._moments = features.T @ (sample.weights[:, np.newaxis] * self._centred)
 
-    def ridge(self, penalty: float) -> Ridge:
-        coefficients = np.ascontiguousarray(self._moments.T / (self._strengths + penalty))
-        return Ridge(self._basis, self._strengths, coefficients, self._intercept, penalty)
+    def ridge(self, penalty: float, least_penalty: float = 0, reach: float = 1) -> Ridge:
+        """The variance takes at least `least_penalty`, and `reach` of what the features miss."""
+        projection, strict = self._projection, max(penalty, least_penalty)
+        coefficients = projection / (self._strengths + penalty) @ self._moments
+        form = projection * (1 / (self._strengths + strict) - reach / strict) @ projection.T
+        place = self._columns, self._stretch, self._centres
+        halved = np.triu(form) + np.triu(form, 1)
+        return Ridge(*place, self._intercept, coefficients, reach / strict, halved)
 
     def held_out(self, penalty: float, rows: Array) -> tuple[Array, Array]:
         """The outputs and relative variance at these rows, from ridges that lack their groups.
@@ -129,30 +130,32 @@ class Solver:
         moments = self._moments - weighted @ self._centred[rows]
         return scaled @ moments, (scaled * features).sum(axis=2)
 
+    def _similarity(self, values: Array) -> Array:
+        points = values.take(self._columns, axis=1) * self._stretch
+        return np.asarray(np.exp(-_distances(points, self._centres, np.matmul)))
 
-def steady_product(a: Array, b: Array) -> Array:
-    """``a @ b.T``, with the same last bits for a row whatever its batch."""
+
+def steady_product(a: Array, b: Array, triangular: bool = False) -> Array:
+    """``a @ b``, with the same last bits for a row whatever its batch."""
     from uqframe.opinion import _kernels
 
-    return _kernels.inner(for_kernel(a), for_kernel(b))
+    return _kernels.product(for_kernel(a), for_kernel(b), triangular)
 
 
-def _basis(centres: Array, relevance: Array, gamma: float, cutoff: float) -> Basis:
+def _metric(relevance: Array, gamma: float) -> tuple[Array, Array]:
+    """The most relevant columns, and factors for them whose squares sum to `gamma`."""
     relevance = relevance if relevance.any() else np.ones(len(relevance))
     columns = np.sort(np.argsort(-relevance, kind="stable")[:_MOST_COLUMNS])
-    stretch = np.sqrt(gamma) * relevance[columns] / np.linalg.norm(relevance[columns])
-    points = centres.take(columns, axis=1) * stretch
-    values, vectors = np.linalg.eigh(_similarity(points, points, np.inner))
-    kept = values > cutoff * values[-1]
-    return Basis(columns, stretch, points, (vectors[:, kept] / np.sqrt(values[kept])).T)
+    return columns, np.sqrt(gamma) * relevance[columns] / np.linalg.norm(relevance[columns])
 
 
-def _similarity(points: Array, centres: Array, product: Product) -> Array:
-    exponent = product(points, 2 * centres)
-    exponent -= np.square(points).sum(axis=1, keepdims=True)
-    exponent -= np.square(centres).sum(axis=1)
-    # Numbers too small to matter would become subnormal, which is very slow.
-    return np.exp(np.clip(exponent, -50, 0, out=exponent), out=exponent)
+def _distances(points: Array, centres: Array, product: Callable[[Array, Array], Array]) -> Array:
+    """Squared. They are capped, or similarities would become subnormal, which is very slow."""
+    squares = product(points, -2 * centres.T)
+    squares += np.square(points).sum(axis=1, keepdims=True)
+    squares += np.square(centres).sum(axis=1)
+    np.clip(squares, 0, FARTHEST, out=squares)
+    return squares
 
 
 def _by_group(groups: Array) -> Iterator[Array]:
