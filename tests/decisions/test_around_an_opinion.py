@@ -8,9 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import uqframe as uq
-from uqframe.opinion import SecondOpinion
 
-Gate = uq.SelectiveClassifier
+Gate, SecondOpinion = uq.SelectiveClassifier, uq.SecondOpinion
 COSTS = {(1, 0): 5}
 
 
@@ -58,6 +57,17 @@ def test_rows_are_ranked_by_the_chance_that_the_model_is_wrong(gate):
     ):
         decisions = Gate(FrozenEstimator(model), review_rate=0.2).fit(X).decide(X)
         np.testing.assert_allclose(decisions["uncertainty"], expected)
+
+
+def test_reasons_tell_noise_from_a_lack_of_rows():
+    random = np.random.default_rng(0)
+    X = random.random((408, 2)) + np.repeat([[0, 0], [1, 0], [2, 0]], [200, 200, 8], axis=0)
+    y = np.where(X[:, 0] // 1 == 1, random.random(408), X[:, 1]) > 0.5
+    gate = Gate(SecondOpinion(LGBMClassifier(n_estimators=20, verbose=-1)), review_cost=0.01)
+    gate.fit(X, y)
+    noise, few = (gate.decide(X[:100] + [strip, 0], explain=True) for strip in (1, 2))
+    assert noise["reason"].str.contains("ambiguous").mean() > 0.8
+    assert few["reason"].str.contains("unfamiliar").mean() > 0.8
 
 
 def test_a_tuned_threshold_inside_an_opinion_implies_its_costs():

@@ -58,6 +58,23 @@ def test_out_of_fold_the_guarantee_is_called_approximate_and_strange_rows_count(
     assert gate.decide(blobs[2])["review"].mean() == pytest.approx(0.2, abs=0.04)
 
 
+@pytest.mark.filterwarnings("ignore:Every row")  # an unlucky trial gives up, and accepts nothing
+def test_on_few_rows_folds_automate_twice_as_many_and_rarely_miss():
+    random, kept, missed = np.random.default_rng(0), {None: [], 5: []}, []
+    for _ in range(15):
+        X = random.normal(size=(2700, 2))
+        risk = 1 / (1 + np.exp(-1.3 * X[:, 0]))
+        y = random.random(2700) < risk
+        for cv in kept:
+            gate = Gate(LogisticRegression(), max_error=0.2, confidence=0.9, cv=cv)
+            decisions = gate.fit(X[:700], y[:700]).decide(X[700:])
+            errors = abs(decisions["prediction"] - risk[700:])[~decisions["review"]]
+            kept[cv].append(len(errors))
+        missed.append(errors.mean() > 0.2)
+    assert sum(kept[5]) > 2 * sum(kept[None])
+    assert np.mean(missed) <= 0.1
+
+
 @pytest.mark.parametrize("cv", [None, 4, ShuffleSplit(2, test_size=0.3, random_state=0)])
 def test_copies_stay_on_one_side_and_count_once(cv):
     X, y = coin_flips()
@@ -146,6 +163,7 @@ def test_a_frozen_models_absent_class_is_a_warning(blobs):
     assert gate.report()["rows"].tolist() == [0, *np.bincount(y[1000:])[1:], 1000]
 
 
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 def test_what_cannot_be_fitted_is_explained(blobs, forest):
     X, y = blobs[0][:100], blobs[1][:100]
     for options, arguments, message in [

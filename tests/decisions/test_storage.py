@@ -5,6 +5,7 @@ import joblib
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
+from sklearn.base import clone
 
 import uqframe as uq
 
@@ -27,11 +28,25 @@ def test_every_saved_format_gives_its_saved_results(name, method):
     assert len(paths) == saved[name].format_version
 
 
+def test_a_gate_of_the_first_format_says_what_it_lacks():
+    saved = pickle.loads((FIXTURES / "gate-v1.pickle").read_bytes())
+    gate, rows = saved["gate"], pd.DataFrame(saved["rows"])
+    with pytest.raises(ValueError, match=r"earlier release.*no summary.*Fit it again"):
+        gate.monitor(rows)
+    with pytest.raises(ValueError, match=r"earlier release.*tradeoff\(X, y\)"):
+        gate.tradeoff()
+    assert not gate.tradeoff(rows, gate.predict(rows))["error"].any()
+    assert gate.decide(rows, explain=True)["review"].tolist() == saved["result"]["review"]
+    assert clone(gate).get_params()["costs"] is None
+
+
 def test_pickle_and_joblib_keep_every_decision(gate, loans, tmp_path):
     joblib.dump(gate, tmp_path / "gate")
     for loaded in pickle.loads(pickle.dumps(gate)), joblib.load(tmp_path / "gate", mmap_mode="r"):
         pd.testing.assert_frame_equal(loaded.decide(loans[2]), gate.decide(loans[2]))
         pd.testing.assert_frame_equal(loaded.report(), gate.report())
+        pd.testing.assert_frame_equal(loaded.tradeoff(), gate.tradeoff())
+    assert b"uqframe.decisions._" not in pickle.dumps([gate, gate.monitor(loans[2])])
 
 
 @pytest.mark.parametrize("kind", [uq.SelectiveClassifier, uq.NoveltyDetector])

@@ -35,7 +35,6 @@ _FEWEST_ROWS = 10
 class Fitted:
     model: Any
     judge: Judge
-    schema: Schema | None
     rows: Any  # the model's columns of X, without copies
     held: HeldOut | None  # None where the model was fitted on every row
     notes: list[str]
@@ -75,6 +74,7 @@ class Fitting:
         costs, notes = self._costs(model, quantifier, ordinary)
         judge = Judge(
             quantifier,
+            schema,
             self.seed,
             unhashed=schema.unused if schema else (),
             costs=costs,
@@ -95,7 +95,7 @@ class Fitting:
                 "The test of max_error takes rows as independent. Where those of a group are "
                 "alike, it is too sure."
             )
-        return Fitted(model, judge, schema, take_rows(X, self.every[self.counts]), trial, notes)
+        return Fitted(model, judge, take_rows(X, self.every[self.counts]), trial, notes)
 
     def _check(self) -> None:
         options, data = self.options, self.data

@@ -169,7 +169,7 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
         by_class = dict(zip(self.classes_.tolist(), thresholds, strict=True))
         self.threshold_ = by_class if isinstance(self.max_error, Mapping) else thresholds[0]
         self.notes_ = fitted.notes + outcome.notes + outcome.warnings
-        self._schema, self._judge, self._limits = fitted.schema, judge, outcome.limits
+        self._judge, self._limits = judge, outcome.limits
         self._review_cost = self.review_cost
         self._usual: Usual | None = usual
         self._tradeoff, self._counts = record, counts
@@ -276,14 +276,15 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
 
     def _ready(self, X: Any) -> tuple[Any, Judge]:
         """The fitted columns of `X`, and who judges them."""
-        check_is_fitted(self)
+        if not hasattr(self, "_judge"):  # scikit-learn's test is slow, as it asks for the tags
+            check_is_fitted(self)
         judge = self._judge.on_threads(self.n_jobs)
-        if self._schema is None:
+        if (schema := judge.schema) is None:
             return as_rows(X), judge
-        X = self._schema.rows(X)
-        if len(getattr(X, "shape", ())) == 2 and not (self._schema.names and labels_of(X)):
+        X = schema.rows(X)
+        if len(getattr(X, "shape", ())) == 2 and not (schema.names and labels_of(X)):
             validate_data(self, to_pandas(X), skip_check_array=True, reset=False)  # its own words
-        return self._schema.match(X), judge
+        return schema.match(X), judge
 
     def _tried(self, method: str, X: Any, y: Any) -> HeldOut:
         if X is None or y is None:
@@ -309,7 +310,6 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
         notes = state.pop("_notes")
         return state | {
             "notes_": notes,
-            "_schema": schema,
-            "_judge": Judge(quantifier, seed, detector=state["detector_"], level=level),
+            "_judge": Judge(quantifier, schema, seed, detector=state["detector_"], level=level),
             **dict.fromkeys(["_review_cost", "_usual", "_tradeoff"]),
         }

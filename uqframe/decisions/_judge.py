@@ -17,7 +17,7 @@ from uqframe.members import Members
 from uqframe.novelty._detector import NoveltyDetector, strange_rows
 from uqframe.quantifier import Quantifier
 from uqframe.storage import Versioned
-from uqframe.tables import count_rows, take_rows
+from uqframe.tables import Schema, count_rows, take_rows
 from uqframe.tables._hashing import hash_rows
 
 REFUSED = -1  # in place of a label's position
@@ -59,6 +59,7 @@ class Reading:
 @dataclass(frozen=True, eq=False)
 class Judge(Versioned):
     quantifier: Quantifier
+    schema: Schema | None  # which all rows given here have been matched to
     seed: int
     unhashed: tuple[int, ...] = ()  # columns that have no say in ties
     costs: Costs | None = None
@@ -111,8 +112,8 @@ class Judge(Versioned):
             decided, cost = self.costs.weigh(proba, predicted)
         oddity = np.full(rows, "", object)
         if self.detector is not None and self.level is not None:
-            strange, reasons, said = strange_rows(self.detector, X, self.level)
-            oddity[strange], notes = "strange row: " + reasons[strange], notes + said
+            strange, reasons, said = strange_rows(self.detector, X, self.level, self.schema)
+            oddity[strange], notes = "strange row: " + reasons, notes + said
         uncertainty = cost if self.by_cost else uncertainty
         return Reading(predicted, decided, uncertainty, cost, proba, oddity, notes)
 

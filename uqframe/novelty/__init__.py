@@ -8,6 +8,7 @@ STORED = {
     "Boxes": "_boxes:Boxes",
     "Category": "_watched:Category",
     "Gauge": "_gauge:Gauge",
+    "LoneTerms": "_texts:LoneTerms",
     "Relations": "_relations:Relations",
     "View": "_view:View",
     "Watched": "_watched:Watched",

@@ -17,9 +17,10 @@ from uqframe._plugins.choosing import Adapters, resolve_all
 from uqframe.errors import UnsupportedModelError, warn
 from uqframe.interfaces import Ensemble, EnsembleAdapter
 from uqframe.novelty._gauge import Gauge, source_of
+from uqframe.novelty._texts import as_if_unseen
 from uqframe.registry import Registry, catalog_of
 from uqframe.storage import Versioned
-from uqframe.tables import as_rows, count_rows, index_of, take_rows
+from uqframe.tables import Schema, as_rows, count_rows, index_of, take_rows
 from uqframe.tables._copies import ties
 from uqframe.tables._fitting import learn_rows
 
@@ -101,19 +102,22 @@ class NoveltyDetector(Versioned):
             Ordinary rows that the model has not seen, for the p-values. By default a quarter of
             `X` is kept out of the boxes for that.
         """
-        schema, X = learn_rows(X, None if self._source is None else self._source.ensemble.schema)
+        ensemble = None if self._source is None else self._source.ensemble
+        schema, X = learn_rows(X, getattr(ensemble, "schema", None))
         rows = count_rows(_enough(X, "X"))
         # A copy in the boxes would vouch for a row that was kept out.
-        originals = ties(X, unused=schema.unused if schema else ()).originals
+        unused = schema.unused if schema else ()
+        originals = ties(X, unused=unused).originals
         if _FEWEST_ROWS <= len(originals) < rows:
             X = take_rows(X, originals)
+        X, lone = as_if_unseen(ensemble, X, unused)
         random = np.random.RandomState(self._seed)
         order = random.permutation(count_rows(X))
         kept_out = min(rows // _SPARE_EVERY, len(order) // 2, self._max_rows) * (
             calibration is None
         )
         spare, sample = order[:kept_out], order[kept_out : kept_out + self._max_rows]
-        gauge = Gauge.learn(self._source, schema, X, sample, spare, self._max_trees, random)
+        gauge = Gauge.learn(self._source, schema, X, sample, spare, lone, self._max_trees, random)
 
         notes = list(gauge.view.notes)
         if not len(gauge.trees):
@@ -138,8 +142,7 @@ class NoveltyDetector(Versioned):
             raise NotFittedError("This NoveltyDetector is not fitted. Call fit(X_train) first.")
         X = self._gauge.view.matched(X)
         novelty, reasons = self._gauge.read(X, counted=False)
-        at_least = len(self._ordinary) - np.searchsorted(self._ordinary, novelty)
-        p_values = (at_least + 1) / (len(self._ordinary) + 1)
+        p_values = _p_values(novelty, self._ordinary)
         reasons = pd.Series(reasons, dtype=str).array  # even where there are none
         frame = pd.DataFrame(
             {"novelty": novelty, "p_value": p_values, "reason": reasons}, index_of(X)
@@ -175,11 +178,27 @@ def detector_for_level(
     return detector
 
 
-def strange_rows(detector: NoveltyDetector, X: Any, level: float) -> tuple[Array, Array, list[str]]:
-    """Whether each row's p-value is at most `level`, the reasons, and the notes."""
-    novelty = detector.assess(X)
-    strange = novelty["p_value"].to_numpy() <= level
-    return strange, novelty["reason"].to_numpy(object), novelty.attrs["notes"]
+def strange_rows(
+    detector: NoveltyDetector, X: Any, level: float, schema: Schema | None
+) -> tuple[Array, Array, list[str]]:
+    """Whether each row's p-value is at most `level`, the reasons of those, and the notes.
+
+    It is `assess` without the cost of a frame, for rows that are matched to `schema` already.
+    """
+    gauge, ordinary, notes = (vars(detector)[name] for name in ("_gauge", "_ordinary", "_notes"))
+    own = gauge.view.schema
+    if not (schema and own and (own.count, own.names) == (schema.count, schema.names)):
+        X = gauge.view.matched(X)
+    too_usual = len(ordinary) - math.ceil(level * (len(ordinary) + 1)) - 1
+    limit = ordinary[too_usual] if too_usual >= 0 else -np.inf
+    novelty, reasons = gauge.read(X, counted=False, above=limit)
+    strange = _p_values(novelty, ordinary) <= level
+    return strange, reasons[strange], notes
+
+
+def _p_values(novelty: Array, ordinary: Array) -> Array:
+    at_least = len(ordinary) - np.searchsorted(ordinary, novelty)
+    return (at_least + 1) / (len(ordinary) + 1)
 
 
 def _bound(model: Any, adapter: Adapters, registry: Registry | None) -> MemberSource | None:

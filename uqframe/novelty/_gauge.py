@@ -44,18 +44,19 @@ class Gauge(Versioned):
         X: Any,
         sample: Array,
         spare: Array,
+        lone: Array,
         max_trees: int,
         random: np.random.RandomState,
     ) -> Self:
         if source is not None and parents_of(source):
             source = MemberSource(source.verified(X), source.description)
         ensemble, all_parents = None if source is None else source.ensemble, parents_of(source)
-        view = View.learn(ensemble, schema, X, sample, spare)
+        view = View.learn(ensemble, schema, X, sample, spare, lone)
         trees = random.permutation(len(all_parents))[:max_trees]
         parents = [all_parents[tree] for tree in trees] or [np.array([-1])]
 
         X = as_new(take_rows(X, sample[: affordable_rows(parents, len(view))]), view.ids)
-        relations = Relations.learn(view.encode(ensemble, X, counted=False).numbers)
+        relations = Relations.learn(view.encode(ensemble, X, counted=False, seen=True).numbers)
         width = len(view) + len(relations)
         X = take_rows(X, slice(affordable_rows(parents, width)))
         block_rows = min(_BLOCK_CELLS // max(width, len(all_parents)) + 1, _MOST_BLOCK_ROWS)
@@ -65,7 +66,7 @@ class Gauge(Versioned):
             sizes, blocks = np.array(list(map(len, parents))), _blocks(X, block_rows)
             leaves = np.vstack([leaves_of(source, rows, trees, sizes) for rows in blocks])
         parents = [rooted(source, *tree) for tree in zip(parents, leaves.T, strict=True)]
-        encoded = relations.added_to(view.encode(ensemble, X, counted=False))
+        encoded = relations.added_to(view.encode(ensemble, X, counted=False, seen=True))
         boxes = Boxes.around(encoded, leaves, parents)
         kept = len(boxes.starts)
         roots = np.array([root_of(tree) for tree in parents[:kept]])
@@ -75,15 +76,21 @@ class Gauge(Versioned):
     def ensemble(self) -> Ensemble | None:
         return None if self.source is None else self.source.ensemble
 
-    def read(self, X: Any, counted: bool) -> tuple[Array, Array]:
-        """Each row's novelty and its reason. `counted` rows were among those given to `learn`."""
+    def read(self, X: Any, counted: bool, above: float = -np.inf) -> tuple[Array, Array]:
+        """Each row's novelty, and its reason if any in its block is `above` a level.
+
+        `counted` rows were among those given to `learn`.
+        """
         novelty, reasons = [np.empty(0)], []
         for block in _blocks(X, self.block_rows):
             block = as_new(block, self.view.ids) if counted else block
-            rows = self.relations.added_to(self.view.encode(self.ensemble, block, counted))
+            rows = self.relations.added_to(self.view.encode(self.ensemble, block, counted, counted))
             distance, gaps = self.boxes.measure(rows, self._nodes(block, rows))
             novelty.append(distance)
-            reasons += reasons_for(rows, gaps, self.view, self.relations, len(self.trees) > 0)
+            if (distance > above).any():
+                reasons += reasons_for(rows, gaps, self.view, self.relations, len(self.trees) > 0)
+            else:
+                reasons += [""] * len(distance)
         return np.concatenate(novelty), np.array(reasons, object)
 
     def _nodes(self, X: Any, rows: Encoded) -> Array:

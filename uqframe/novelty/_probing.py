@@ -78,11 +78,26 @@ def as_new(X: Any, ids: list[int]) -> Any:
     return X
 
 
+def has_columns(X: Any) -> bool:
+    """Whether a row is a line of cells, rather than one text or record."""
+    return len(X.shape) == 2 if hasattr(X, "shape") else np.ndim(np.asarray(X[0], object)) == 1
+
+
+def same_features(ensemble: Ensemble, X: Any, other: Any) -> bool | None:
+    """None if the model refuses either."""
+    both = [_quietly(lambda rows: as_table(ensemble.features(rows)), one) for one in (X, other)]
+    return None if any(one is None for one in both) else _same(*both)
+
+
 def _attempt(read: Callable[[Any], Any], X: Any, position: int, column: pd.Series) -> Any:
+    return _quietly(lambda rows: read(with_column(rows, position, column)), X)
+
+
+def _quietly(read: Callable[[Any], Any], X: Any) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            return read(with_column(X, position, column))
+            return read(X)
         except Exception:  # a user's transformer may refuse made-up rows in any way
             return None
 

@@ -8,7 +8,8 @@ from scipy import sparse
 
 from uqframe._math.arrays import Array
 from uqframe.interfaces import Ensemble
-from uqframe.novelty._probing import Probe
+from uqframe.novelty._probing import Probe, has_columns
+from uqframe.novelty._texts import LoneTerms
 from uqframe.novelty._watched import Encoded, Kind, Watched, kind_of, names_of
 from uqframe.storage import Versioned
 from uqframe.tables import Schema, as_rows, take_rows
@@ -30,29 +31,39 @@ class View(Versioned):
     derived: Watched | None
     ids: list[int]  # columns that the trees may have learnt by heart
     notes: list[str]
+    terms: LoneTerms | None = None
 
     @classmethod
     def learn(
-        cls, ensemble: Ensemble | None, schema: Schema | None, X: Any, sample: Array, spare: Array
+        cls,
+        ensemble: Ensemble | None,
+        schema: Schema | None,
+        X: Any,
+        sample: Array,
+        spare: Array,
+        lone: Array,
     ) -> Self:
-        """`sample` are the positions of the rows for the boxes, and `spare` those for p-values."""
+        """`sample` are the positions of the rows for the boxes, and `spare` those for p-values.
+
+        `lone` is from `as_if_unseen`.
+        """
         table = as_table(X)
         names = names_of(table, "column")
         unused = schema.unused if schema else ()
         kinds = {at: kind for at, kind in _kinds(table).items() if at not in unused}
-        derived, notes = None, []
+        derived, terms, notes = None, None, []
         sources: set[int] = set()
         few = take_rows(X, sample[:_PROBE_ROWS])
         if ensemble is not None and (features := ensemble.features(few)) is not few:
             if sparse.issparse(table) or len(kinds) > _MOST_PROBED_COLUMNS:
                 notes.append("Every column counts towards novelty, even if the model drops it.")
-            elif _has_columns(X):
+            elif has_columns(X):
                 probe, original = Probe(ensemble, few), as_table(features)
                 found = {at: probe.kind(at, kind, original) for at, kind in kinds.items()}
                 kinds = {at: kind for at, kind in found.items() if kind}
             if others := {at: names[at] for at, kind in kinds.items() if kind == "other"}:
                 rows = take_rows(X, np.concatenate([sample, spare]))
-                derived, sources = _derive(ensemble, rows, others, len(sample))
+                derived, terms, sources = _derive(ensemble, rows, others, len(sample), lone)
         ids = [at for at, kind in kinds.items() if kind == "other" and at not in sources]
         if ids:
             unread = [names[at] for at in ids]
@@ -61,7 +72,7 @@ class View(Versioned):
                 at for at in ids if ensemble is not None and Probe(ensemble, few).takes_new_ids(at)
             ]
         own = Watched.learn(table, kinds, names, sample)
-        view = cls(schema, own, derived, ids, notes)
+        view = cls(schema, own, derived, ids, notes, terms)
         if not len(view):
             raise ValueError(
                 "X has no column of numbers or repeated categories, so no row can be called "
@@ -89,22 +100,26 @@ class View(Versioned):
             return X
         return self.schema.match(X)
 
-    def encode(self, ensemble: Ensemble | None, X: Any, counted: bool) -> Encoded:
+    def encode(self, ensemble: Ensemble | None, X: Any, counted: bool, seen: bool) -> Encoded:
+        """`seen` rows are among those learnt, and `counted` ones may not vouch for themselves."""
         parts = [self.own.encode(as_table(X), counted)]
         if ensemble is not None and self.derived is not None:
-            parts.append(self.derived.encode(as_table(ensemble.features(X)), counted))
+            features = as_table(ensemble.features(X))
+            if seen and self.terms is not None:
+                features = self.terms.without(features)
+            parts.append(self.derived.encode(features, counted))
         return Encoded.joined(parts)
 
 
 def _derive(
-    ensemble: Ensemble, X: Any, columns: dict[int, str], boxed: int
-) -> tuple[Watched | None, set[int]]:
+    ensemble: Ensemble, X: Any, columns: dict[int, str], boxed: int, lone: Array
+) -> tuple[Watched | None, LoneTerms | None, set[int]]:
     """The features that come from these columns, and which of the columns give any."""
     features = as_table(ensemble.features(X))
     names, kinds = names_of(features, "feature"), _kinds(features)
     kinds = {at: kind for at, kind in kinds.items() if kind != "other"}
     sources = dict.fromkeys(kinds, 0)
-    if _has_columns(X):
+    if has_columns(X):
         probe = Probe(ensemble, X)
         sources = {
             int(at): one for one in columns for at in probe.features_from(one) if at in kinds
@@ -112,14 +127,14 @@ def _derive(
         for at, source in sources.items():
             names[at] = f"{columns[source]} (as {names[at]})"
     if not sources:
-        return None, set()
+        return None, None, set()
+    terms = None
+    if lone.any():
+        made = [[at for at in sources if sources[at] == one] for one in set(sources.values())]
+        terms = LoneTerms.learn(lone, features, list(map(np.array, made)))
+        features = terms.without(features)
     watched = {at: kinds[at] for at in sources}
-    return Watched.learn(features, watched, names, np.arange(boxed)), set(sources.values())
-
-
-def _has_columns(X: Any) -> bool:
-    """Whether a row is a line of cells, rather than one text or record."""
-    return len(X.shape) == 2 if hasattr(X, "shape") else np.ndim(np.asarray(X[0], object)) == 1
+    return Watched.learn(features, watched, names, np.arange(boxed)), terms, set(sources.values())
 
 
 def _kinds(table: Any) -> dict[int, Kind]:

@@ -1,7 +1,8 @@
 """Columns as the novelty detector reads them: numbers in SD, and categories by their rarity."""
 
+import functools
 from collections import Counter
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.special import ndtri
 
 from uqframe._math.arrays import Array
 from uqframe.storage import Versioned
-from uqframe.tables import take_rows
+from uqframe.tables import is_frame, take_rows
 from uqframe.tables._values import Value, as_floats, distinct_values
 
 Kind = Literal["number", "category", "other"]
@@ -21,6 +22,7 @@ _RARELY_FILLED = 0.02
 _FARTHEST = 1e30  # in SD; single precision holds it
 _LAST_BIT = 63  # shared by all the rarer levels
 _LONGEST_VALUE = 60
+_FEW_CELLS = 500  # read faster as Python objects than a pandas column at a time
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
 
@@ -48,8 +50,10 @@ class Encoded:
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        columns = ([getattr(part, field.name) for part in parts] for field in fields(cls))
-        return cls(*(np.ascontiguousarray(np.hstack(arrays)) for arrays in columns))
+        if len(parts) == 1:
+            return parts[0]
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.ascontiguousarray(np.concatenate(arrays, axis=1)) for arrays in columns))
 
     @property
     def surprise(self) -> Array:
@@ -73,25 +77,31 @@ class Category(Versioned):
             counts[value] += count
         return cls(name, dict((+counts).most_common()), gaps_only)
 
-    def encode(self, column: pd.Series, counted: bool) -> Encoded:
+    def encode(self, column: pd.Series | Array, counted: bool) -> Encoded:
         """`counted` says that these rows are in `counts`, and must not vouch for themselves."""
         codes, values = _levels(column, self.gaps_only)
-        ranks = dict(zip(self.counts, range(_LAST_BIT), strict=False))
+        ranks, rows, unseen_distance = self._summary
         bits = np.array([1 << ranks.get(value, _LAST_BIT) for value in values], np.uint64)
-        counts = np.array([self.counts.get(value, 0) for value in values]) - counted
+        counts = np.array([self.counts.get(value, 0) - counted for value in values])
         new = counts <= 0
-        all_counts = np.fromiter(self.counts.values(), int)
-        rows = all_counts.sum()
         # A level is as far out as a normal value of the same rarity.
-        costs = np.where(new, 0, -ndtri(counts.clip(1) / rows / 2))
-        unseen = new * _unseen_distance(rows, (all_counts == 1).sum())
-        as_flag = pd.api.types.infer_dtype(column) == "boolean"
-        phrases = np.array(
-            [self._words(*level, as_flag) for level in zip(values, new, strict=True)], object
-        )
-        by_level = (bits, costs, phrases, unseen, phrases)
-        no_numbers = np.empty((len(codes), 0), np.float32)
-        return Encoded(no_numbers, *(part[codes, np.newaxis] for part in by_level))
+        costs = ~new * -ndtri(np.maximum(counts, 1) / rows / 2)
+        as_flag = pd.api.types.infer_dtype(getattr(column.dtype, "categories", column)) == "boolean"
+        levels = zip(values, new.tolist(), strict=True)
+        phrases = np.array([self._words(*level, as_flag) for level in levels], object)
+        by_row = codes[:, np.newaxis]
+        by_level = (bits, costs, phrases, new * unseen_distance, phrases)
+        return Encoded(np.empty((len(codes), 0), np.float32), *(part[by_row] for part in by_level))
+
+    @functools.cached_property
+    def _summary(self) -> tuple[dict[Value, int], int, float]:
+        """Each level's bit, the number of rows, and the distance of a new level."""
+        counts = list(self.counts.values())
+        ranks = dict(zip(self.counts, range(_LAST_BIT), strict=False))
+        return ranks, sum(counts), _unseen_distance(sum(counts), counts.count(1))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: part for name, part in super().__getstate__().items() if name != "_summary"}
 
     def _words(self, value: Value, new: bool, as_flag: bool) -> str:
         if value is None or self.gaps_only:
@@ -142,12 +152,14 @@ class Watched(Versioned):
         return len(self.names) + len(self.categories)
 
     def encode(self, table: Any, counted: bool) -> Encoded:
+        if is_frame(table) and table.size <= _FEW_CELLS:
+            table = table.to_numpy(object)
         numbers = _numbers(table, self.positions, self.pooled, self.names)
         with np.errstate(over="ignore"):
             scaled = ((numbers - self.centre) / self.scale).clip(-_FARTHEST, _FARTHEST)
         words = np.array([_gap_words(name, "missing", new=True) for name in self.names], object)
         plain = Encoded(
-            numbers=scaled.astype(np.float32),
+            numbers=np.ascontiguousarray(scaled, np.float32),
             bits=np.empty((len(numbers), 0), np.uint64),
             costs=np.empty((len(numbers), 0)),
             phrases=np.empty((len(numbers), 0), object),
@@ -192,14 +204,18 @@ def _gap_words(name: str, state: str, new: bool) -> str:
     return f"{name} is {state}, {ending}"
 
 
-def _levels(column: pd.Series, gaps_only: bool) -> tuple[Array, list[Value]]:
-    return (column.isna().to_numpy(np.intp), [0, None]) if gaps_only else distinct_values(column)
+def _levels(column: pd.Series | Array, gaps_only: bool) -> tuple[Array, list[Value]]:
+    if gaps_only:
+        return np.asarray(pd.isna(column), np.intp), [0, None]
+    if isinstance(column, np.ndarray) and not all(map(pd.api.types.is_hashable, column)):
+        column = pd.Series(column)
+    return distinct_values(column)
 
 
 def column_of(table: Any, position: int) -> pd.Series:
     if sparse.issparse(table):
         return pd.Series(table[:, [position]].toarray().ravel())
-    return table.iloc[:, position]
+    return getattr(table, "iloc", table)[:, position]
 
 
 def _numbers(table: Any, positions: Array, pooled: Array, names: list[str]) -> Array:
@@ -210,10 +226,13 @@ def _numbers(table: Any, positions: Array, pooled: Array, names: list[str]) -> A
         totals = [rest @ np.ones((len(pooled), 1))] if len(pooled) else []
         return np.hstack([table[:, positions].toarray(), *totals])
     try:
-        return as_floats(table.iloc[:, positions])
+        if is_frame(table):
+            return as_floats(table.iloc[:, positions])
+        cells = table[:, positions]
+        return np.where(pd.isna(cells), np.nan, cells).astype(np.float64)
     except (TypeError, ValueError):
         for position, name in zip(positions, names, strict=True):
-            column = table.iloc[:, position].dropna()
+            column = pd.Series(column_of(table, position)).dropna()
             if len(words := column[pd.to_numeric(column, errors="coerce").isna()]):
                 raise ValueError(
                     f"{name!r} held numbers in training, but now holds {words.iloc[0]!r}. Correct "

@@ -1,0 +1,162 @@
+"""Seeded simulations of the gate's promises, on made-up loans whose true risk is known."""
+
+import argparse
+import warnings
+
+import numpy as np
+import pandas as pd
+from lightgbm import LGBMClassifier
+from scipy.special import expit
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier
+
+import uqframe as uq
+
+ROWS = 700
+COSTS = {(1, 0): 5, (0, 1): 1}
+REVIEW_COST = 0.5
+
+
+def loans(random, rows, signal=1.0):
+    """Rows, their labels (1 is a default) and their true risk. A stronger signal is less noisy."""
+    X = pd.DataFrame(
+        {
+            "income": random.lognormal(10.5, 0.4, rows).round(),
+            "amount": random.gamma(2, 4000, rows).round(-2),
+            "months": random.choice([12, 24, 36, 48, 60], rows),
+            "age": random.integers(19, 75, rows),
+            "score": random.normal(size=rows),
+            "arrears": random.exponential(300, rows) * (random.random(rows) < 0.2),
+            "job": pd.Categorical.from_codes(random.integers(4, size=rows), list("abcd")),
+            **{f"idle{number}": random.normal(size=rows) for number in range(5)},
+        }
+    )
+    burden = np.log1p(5 * X["amount"] / X["income"]) - 0.7
+    drivers = 1.5 * burden - 0.8 * X["score"] + (X["arrears"] > 100) + 0.5 * (X["job"] == "a")
+    risk = expit(signal * (drivers + (X["months"] - 36) / 50 - 1.3)).to_numpy()
+    X.loc[random.random(rows) < 0.04, "income"] = np.nan
+    return X, (random.random(rows) < risk).astype(int), risk
+
+
+def booster():
+    return LGBMClassifier(n_jobs=1, verbose=-1)
+
+
+def cost_per_row(decision, review, risk):
+    cost = np.where(decision == 1, COSTS[0, 1] * (1 - risk), COSTS[1, 0] * risk)
+    return np.where(review, REVIEW_COST, cost).mean()
+
+
+def costs(random):
+    """The expected cost per new row, with mistakes at 5 to 1 and a review at 0.5."""
+    (X, y, _), (new, _, risk) = loans(random, ROWS), loans(random, 5000)
+    opinion = uq.SecondOpinion(booster()).fit(X, y)
+    paid = {"no gate": cost_per_row(opinion.predict(new), False, risk)}
+    for name, model in ("LightGBM", opinion.estimator_), ("second opinion", opinion):
+        gate = uq.SelectiveClassifier(FrozenEstimator(model), costs=COSTS, review_cost=REVIEW_COST)
+        decisions = gate.fit(new).decide(new)
+        paid[name] = cost_per_row(decisions["decision"], decisions["review"], risk)
+    best = np.minimum(COSTS[0, 1] * (1 - risk), COSTS[1, 0] * risk).clip(max=REVIEW_COST).mean()
+    return paid | {"true risk": best, "saving": 1 - paid["second opinion"] / paid["LightGBM"]}
+
+
+def threshold(random):
+    """The probabilities of the 10% of rows that are reviewed, when the model's threshold is 0.2."""
+    (X, y, _), (new, _, _) = loans(random, 2000), loans(random, 5000)
+    gate = uq.SelectiveClassifier(
+        FixedThresholdClassifier(booster(), threshold=0.2), review_rate=0.1
+    )
+    review = gate.fit(X, y).decide(new)["review"].to_numpy()
+    reviewed = gate.predict_proba(new)[review, 1]
+    return {"least": reviewed.min(), "median": np.median(reviewed), "greatest": reviewed.max()}
+
+
+def folds(random, signal=2.0):
+    """Rows automated, and misses of max_error=0.1 at a confidence of 0.9, from 700 rows."""
+    (X, y, _), (new, _, risk) = loans(random, ROWS, signal), loans(random, 5000, signal)
+    figures = {}
+    for name, cv in ("hold-out", None), ("cv=5", 5):
+        gate = uq.SelectiveClassifier(booster(), max_error=0.1, confidence=0.9, cv=cv)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Every row goes to review")
+            decisions = gate.fit(X, y).decide(new)
+        errors = np.where(decisions["prediction"] == 1, 1 - risk, risk)[~decisions["review"]]
+        figures[f"automated, {name}"] = len(errors) / len(new)
+        figures[f"missed, {name}"] = errors.sum() > 0.1 * len(errors)
+    return figures
+
+
+def faults(random):
+    """How often `monitor` names just the broken column, in a batch of 300."""
+    gate = uq.SelectiveClassifier(booster(), review_rate=0.2).fit(*loans(random, ROWS)[:2])
+    batch = loans(random, 300)[0]
+    broken = {
+        "stuck number": ("score", 0.3),
+        "stuck category": ("job", pd.Categorical(["b"] * 300, list("abcd"))),
+        "months as years": ("months", batch["months"] / 12),
+        "a unit 1.6 times smaller": ("income", 1.6 * batch["income"]),
+        "cents, where most are 0": ("arrears", 100 * batch["arrears"]),
+        "gaps from 4% to 20%": ("income", batch["income"].mask(random.random(300) < 1 / 6)),
+        "gaps from 0% to 10%": ("age", batch["age"].mask(random.random(300) < 0.1)),
+    }
+    return {
+        fault: gate.monitor(batch.assign(**{name: values})).shifted == [name]
+        for fault, (name, values) in broken.items()
+    }
+
+
+def false_alarms(random, large=300_000):
+    """How often `monitor` alarms on a clean batch. Each trial fits its gates anew."""
+    X, y, _ = loans(random, ROWS)
+    small, big = [loans(random, 300)[0] for _ in range(5)], loans(random, large)[0]
+    figures = {}
+    for name, cv in ("hold-out", None), ("cv=5", 5):
+        gate = uq.SelectiveClassifier(booster(), review_rate=0.2, cv=cv).fit(X, y)
+        figures[f"300 rows, {name}"] = np.mean([gate.monitor(batch).alarm for batch in small])
+        figures[f"{large:,} rows, {name}"] = gate.monitor(big).alarm
+    return figures
+
+
+def reasons(random):
+    """How often a reviewed row is called unfamiliar: among coin flips, and where rows are few."""
+
+    def strips(shares, rows):
+        strip = random.choice(3, rows, p=shares)
+        X = np.column_stack([strip + random.random(rows), random.random(rows)])
+        return X, np.where(strip == 1, random.random(rows) < 0.5, np.sin(12 * X[:, 1] + strip) > 0)
+
+    (X, y), (new, _) = strips([0.49, 0.49, 0.02], ROWS), strips([0, 0.5, 0.5], 1000)
+    opinion = uq.SecondOpinion(RandomForestClassifier(random_state=0)).fit(X, y)
+    figures = {}
+    for name, model in ("forest", opinion.estimator_), ("second opinion", opinion):
+        gate = uq.SelectiveClassifier(FrozenEstimator(model), review_cost=0.1).fit(new)
+        decisions = gate.decide(new, explain=True)
+        unfamiliar = decisions["reason"].str.contains("unfamiliar")
+        for where, rows in ("coin flips", new[:, 0] < 2), ("few rows", new[:, 0] >= 2):
+            figures[f"{where}, {name}"] = unfamiliar[rows & decisions["review"]].mean()
+    return figures
+
+
+TRIALS = {costs: 10, threshold: 10, folds: 100, faults: 40, false_alarms: 40, reasons: 10}
+
+
+def main():
+    names = [simulation.__name__ for simulation in TRIALS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
+    parser.add_argument(
+        "--trials", type=int, help="for each simulation, in place of its own number"
+    )
+    parser.add_argument("--seed", type=int, default=1000)
+    options = parser.parse_args()
+    for simulation, trials in TRIALS.items():
+        if simulation.__name__ in options.only:
+            seeds = range(options.seed, options.seed + (options.trials or trials))
+            table = pd.DataFrame([simulation(np.random.default_rng(seed)) for seed in seeds])
+            summary = table.astype(float).agg(["mean", "min", "max"]).T.round(3)
+            print(f"\n{simulation.__doc__} ({len(seeds)} trials)\n{summary}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
