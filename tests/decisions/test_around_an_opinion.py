@@ -65,7 +65,7 @@ def test_reasons_tell_noise_from_a_lack_of_rows():
     y = np.where(X[:, 0] // 1 == 1, random.random(408), X[:, 1]) > 0.5
     gate = Gate(SecondOpinion(LGBMClassifier(n_estimators=20, verbose=-1)), review_cost=0.01)
     gate.fit(X, y)
-    noise, few = (gate.decide(X[:100] + [strip, 0], explain=True) for strip in (1, 2))
+    noise, few = (gate.decide(np.add(X[:100], [strip, 0]), explain=True) for strip in (1, 2))
     assert noise["reason"].str.contains("ambiguous").mean() > 0.8
     assert few["reason"].str.contains("unfamiliar").mean() > 0.8
 

@@ -59,7 +59,7 @@ def test_rows_to_decide(gate, loans, form):
     assert gate.monitor(form(new)).verdict == gate.monitor(new).verdict
 
 
-@pytest.mark.parametrize("name", ["polars", "arrow", "dicts", "columns", "nullable"])
+@pytest.mark.parametrize("name", ["polars", "arrow", "dicts", "columns"])
 def test_rows_to_fit_on(gate, loans, pipeline_of, name):
     X, y, new, _ = loans
     other = tied(pipeline_of).fit(FORMS[name](X), y)

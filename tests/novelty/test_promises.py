@@ -136,7 +136,7 @@ def texts(random, rows):
         [TfidfVectorizer()],
         [TfidfVectorizer(ngram_range=(1, 2))],
         [CountVectorizer()],
-        [TfidfVectorizer(), TruncatedSVD(100, random_state=0)],
+        [TfidfVectorizer(), TruncatedSVD(20, random_state=0)],
         [make_column_transformer((TfidfVectorizer(), "text"), remainder="passthrough")],
     ],
     ids=["tf-idf", "pairs", "counts", "svd", "column"],

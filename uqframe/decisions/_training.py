@@ -11,6 +11,7 @@ from uqframe._math.arrays import Array
 from uqframe._refit import fitted_copy, params_for_rows
 from uqframe.evaluation._labels import as_labels, distinct, one_per_row
 from uqframe.tables import as_rows, count_rows, take_rows
+from uqframe.tables._containers import is_records, records_frame
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Training:
     @classmethod
     def checked(cls, X: Any, y: Any, groups: Any, fit_params: dict[str, Any]) -> Self:
         X, fit_params = as_rows(X), dict(fit_params)
+        if is_records(X) and len(X) == 1:  # a dict of whole columns
+            X = records_frame(X)
         rows = count_rows(X)
         labels = None if y is None else checked_labels(y, rows)
         weights = _checked_weights(fit_params.pop("sample_weight", None), rows)

@@ -98,6 +98,8 @@ def _uses(ensemble: Ensemble, X: Any) -> Array:
 
 def _with_lone_words_unknown(ensemble: Ensemble, X: Any, at: int) -> Any:
     column = as_table(X).iloc[:, at]
+    if column.dropna().str.contains(" ").mean() < 0.5:  # IDs, which have their own cure
+        return X
     counts = Counter(
         word for text in column.dropna() for word in dict.fromkeys(_WORD.findall(text.lower()))
     )
