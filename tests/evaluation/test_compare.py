@@ -2,20 +2,26 @@ import subprocess
 import sys
 import tracemalloc
 
+import dask.dataframe as dd
 import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse
 from sklearn.base import clone
+from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit, StratifiedGroupKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
 
 import uqframe as uq
+from uqframe.opinion import SecondOpinion
 
 BASELINES = ["least_confidence", "random"]
 HALVES = [(np.arange(150), np.arange(150, 300))]
@@ -250,6 +256,10 @@ def random(belief):
         ({"review_rate": 20}, "review_rate"),
         ({"n_jobs": 0}, "n_jobs"),
         ({"measures": []}, "empty"),
+        ({"task": "mistake"}, "task must be one of"),
+        ({"task": []}, "task must be one of"),
+        ({"agent": {}}, "at least one agent"),
+        ({"random_state": -1}, "random_state"),
         ({"measures": ["hartly"]}, "Did you mean 'hartley'"),
         ({"measures": [len]}, "A measure is"),
         ({"measures": [random]}, "'random' is taken"),
@@ -261,3 +271,51 @@ def test_bad_input(rows, forest, options, message):
     arguments = {"models": forest, "X": rows[0], "y": rows[1], "cv": 2} | options
     with pytest.raises((ValueError, TypeError), match=message):
         uq.compare(**arguments)
+
+
+def test_an_opinion_gets_error_probability_against_its_models_confidence(rows, forest):
+    X, y = rows
+    opinion = SecondOpinion(forest).fit(X[:150], y[:150])
+    models = {"opinion": opinion, "alone": opinion.estimator_}
+    area = uq.compare(models, X[150:], y[150:]).table.set_index(["model", "measure"])["area"]
+    assert area["opinion", "least_confidence"] == pytest.approx(area["alone", "least_confidence"])
+    assert area["opinion", "error_probability"] == pytest.approx(
+        area_by_hand(opinion, X[150:], y[150:], "error_probability")
+    )
+    assert "error_probability" not in area["alone"]
+
+
+def test_splits_refuse_an_opinion_whose_model_has_seen_them(rows, forest):
+    frozen = FrozenEstimator(forest.fit(*rows))
+    with pytest.raises(ValueError, match=r"seen=True.*cv='prefit'"):
+        uq.compare(SecondOpinion(frozen, seen=True), *rows, cv=2)
+    with pytest.raises(ValueError, match=r"'unseen' cannot run.*frozen"):
+        uq.compare(SecondOpinion(frozen), *rows, task="unseen")
+
+
+def test_xgboost_with_text_labels_and_a_class_left_out():
+    X, y = load_iris(return_X_y=True)
+    model, options = (
+        XGBClassifier(n_estimators=4, n_jobs=1),
+        {"task": ["mistakes", "unseen"], "cv": 2},
+    )
+    named = uq.compare(model, X, np.array(["a", "b", "c"])[y], "variance", **options)
+    pd.testing.assert_frame_equal(named.table, uq.compare(model, X, y, "variance", **options).table)
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        pl.from_pandas,
+        pa.Table.from_pandas,
+        lambda frame: frame.to_dict("records"),
+        lambda frame: frame.to_dict("list"),
+        lambda frame: dd.from_pandas(frame, npartitions=2),
+    ],
+)
+def test_frames_of_any_library(rows, container):
+    frame, y = pd.DataFrame(rows[0], columns=list("abcdef")), rows[1]
+    model = GaussianNB().fit(frame, y)
+    for options in {}, {"cv": 2, "task": ["mistakes", "unseen", "labelling"]}:
+        found = uq.compare(model, container(frame), pl.Series(list(y)), **options)
+        pd.testing.assert_frame_equal(found.table, uq.compare(model, frame, y, **options).table)

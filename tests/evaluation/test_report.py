@@ -105,3 +105,22 @@ def test_changing_a_frame_leaves_the_comparison_alone(two_forests):
     table = two_forests.table
     table.loc[0, "area"] = -1
     assert two_forests.table["area"][0] > 0
+
+
+def test_control_characters_are_spelled_out(rows):
+    X, y = rows
+    text = "\x1b[31m\x00\r\x9b\u202e"
+    page = uq.compare({text: GaussianNB()}, X, text + y, cv=2).to_html()
+    assert "\\x1b[31m\\x00\\r\\x9b\\u202eclass 0" in page
+    assert not set(page) & set(text) - set("[31m")
+
+
+def test_the_report_says_how_many_rows_to_review():
+    doubt = np.linspace(0.49, 0, 100)
+    members = uq.Members(np.column_stack([doubt, 1 - doubt])[:, np.newaxis])
+    y = ~np.isin(np.arange(100), np.arange(2, 30, 3))  # every third of the 30 most doubtful
+    texts = [
+        text for _, text in Page(uq.compare(members, None, y, "margin").to_html()).texts if text
+    ]
+    first = texts.index("15%")
+    assert texts[first : first + 4] == ["15%", "24%", "27%", "90.0%"]

@@ -1,23 +1,24 @@
 """The measures in a comparison, and the baselines that always stand beside them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from uqframe._plugins.catalog import MEASURING, Catalog, builtins_first
-from uqframe._plugins.choosing import PARTS, _measure
+from uqframe._plugins.choosing import PARTS, wanted_measures
 from uqframe.errors import UnknownNameError
-from uqframe.interfaces import Decomposition, Measure
+from uqframe.interfaces import Agent, Decomposition, Measure
 
 MeasureList: TypeAlias = str | Measure | Decomposition | Sequence[str | Measure | Decomposition]
 
 CONFIDENCE = "least_confidence"
+ERROR_PROBABILITY = "error_probability"
+MARGIN = "margin"
+NOVELTY = "novelty"
 RANDOM = "random"
 ORACLE = "oracle"
 BASELINE = "baseline"
 KINDS = ("epistemic", "aleatoric", "total", "other", BASELINE)
-
-DEFAULT_MEASURES = ("bayes", "levi")
 
 
 @dataclass(frozen=True)
@@ -26,65 +27,106 @@ class Contender:
     measure: Measure
     kind: str
     request: str | Measure  # what to compose: a name keeps the plugin that answers for it
+    other_kinds: tuple[str, ...] = ()  # that it was offered as too
+    agent: str | None = None  # one of several, by the caller's name for it
+
+    @property
+    def label(self) -> str:
+        return self.name if self.agent is None else f"{self.name} ({self.agent})"
 
     @property
     def summary(self) -> str:
         return (self.measure.__doc__ or "").strip().partition("\n")[0]
 
 
-def choose_contenders(catalog: Catalog, measures: MeasureList) -> list[Contender]:
+def choose_contenders(
+    catalog: Catalog, measures: MeasureList | None, numeric: bool
+) -> list[Contender]:
     """Each measure once, in the order of `KINDS`, so plain confidence comes last."""
+    if measures is None:
+        for_opinions = [ERROR_PROBABILITY] * offers(catalog, ERROR_PROBABILITY)
+        measures = ["bayes"] if numeric else ["bayes", "levi", *for_opinions]
     asked: list[Any] = list(measures) if isinstance(measures, list | tuple) else [measures]
     if not asked:
         raise ValueError("The list of measures is empty. Name at least one, or leave it out.")
-    if not any(entry.name == CONFIDENCE for entry in catalog.of_kind("measure")):
+    if not offers(catalog, CONFIDENCE):
         raise UnknownNameError(
             f"Every comparison needs the measure {CONFIDENCE!r}, which this registry lacks. "
             f"Start from Registry.discover().{catalog.hint()}"
         )
-    chosen = [_contender(catalog, CONFIDENCE, BASELINE)]
-    for new in (contender for one in asked for contender in _expand(catalog, one)):
-        if any(new.measure == old.measure for old in chosen):
-            continue
-        if new.name in {RANDOM, ORACLE, *(old.name for old in chosen)}:
+    chosen = [] if numeric else [contender(catalog, CONFIDENCE, BASELINE)]
+    for new in (each for one in asked for each in _expand(catalog, one, numeric)):
+        at = next((at for at, old in enumerate(chosen) if old.measure == new.measure), None)
+        if at is not None:
+            old = chosen[at]
+            if new.kind in PARTS and new.kind not in {old.kind, *old.other_kinds}:
+                chosen[at] = replace(old, other_kinds=(*old.other_kinds, new.kind))
+        elif new.name in {RANDOM, ORACLE, *(old.name for old in chosen)}:
             raise ValueError(
                 f"The name {new.name!r} is taken by another measure or a baseline in this "
                 "comparison. Give different measures different names."
             )
-        chosen.append(new)
-    return sorted(chosen, key=lambda contender: KINDS.index(contender.kind))
+        else:
+            chosen.append(new)
+    return sorted(chosen, key=lambda one: KINDS.index(one.kind))
 
 
-def _expand(catalog: Catalog, given: str | Measure | Decomposition) -> Iterator[Contender]:
+def under_agents(contenders: list[Contender], agents: Mapping[str, list[Agent]]) -> list[Contender]:
+    """Each measure once for every agent whose belief it reads, and once for all the others."""
+    crossed = []
+    for one in contenders:
+        readers = [
+            name
+            for name, given in agents.items()
+            if one.kind != BASELINE
+            and any(issubclass(a.produces, one.measure.reads) for a in given)
+        ]
+        crossed += [one] * (len(readers) < len(agents))
+        crossed += [replace(one, agent=name) for name in readers]
+    return crossed
+
+
+def offers(catalog: Catalog, measure: str) -> bool:
+    return any(entry.name == measure for entry in catalog.of_kind("measure"))
+
+
+def contender(catalog: Catalog, request: str | Measure, kind: str) -> Contender:
+    ((name, measure),) = wanted_measures(catalog, [request], numeric=False).items()
+    assert measure is not None
+    return Contender(name, measure, kind, request)
+
+
+def _expand(
+    catalog: Catalog, given: str | Measure | Decomposition, numeric: bool
+) -> Iterator[Contender]:
     if isinstance(given, Decomposition):
-        yield from _parts(catalog, given, plugin=None)
+        yield from _parts(catalog, given, None, numeric)
     elif isinstance(given, str) and (entry := catalog.find(given, *MEASURING)).kind != "measure":
-        yield from _parts(catalog, entry.item, entry.plugin)
+        yield from _parts(catalog, entry.item, entry.plugin, numeric)
     else:
-        yield _contender(catalog, given, _registered_kind(catalog, _measure(catalog, given)))
+        found = contender(catalog, given, "other")
+        yield replace(found, kind=_registered_kind(catalog, found.measure))
 
 
-def _parts(catalog: Catalog, parts: Decomposition, plugin: str | None) -> Iterator[Contender]:
+def _parts(
+    catalog: Catalog, parts: Decomposition, plugin: str | None, numeric: bool
+) -> Iterator[Contender]:
     for kind in PARTS:
-        part = getattr(parts, kind)
+        part = getattr((numeric and parts.for_numbers) or parts, kind)
         if isinstance(part, str):
             entry = catalog.find(part, "measure", prefer_plugin=plugin)
             unambiguous = builtins_first(catalog.rivals(entry)) == [entry]
             part = entry.name if unambiguous else entry.qualified_name
         if part is not None:
-            yield _contender(catalog, part, kind)
-
-
-def _contender(catalog: Catalog, request: str | Measure, kind: str) -> Contender:
-    measure = _measure(catalog, request)
-    return Contender(request if isinstance(request, str) else measure.name, measure, kind, request)
+            yield contender(catalog, part, kind)
 
 
 def _registered_kind(catalog: Catalog, measure: Measure) -> str:
     """The part that a measure of this name plays in a registered decomposition."""
     for entry in catalog.of_kind("decomposition"):
-        for kind in PARTS:
-            part = getattr(entry.item, kind)
-            if measure.name == getattr(part, "name", part):
-                return kind
+        for parts in filter(None, [entry.item, entry.item.for_numbers]):
+            for kind in PARTS:
+                part = getattr(parts, kind)
+                if measure.name == getattr(part, "name", part):
+                    return kind
     return "other"

@@ -1,15 +1,23 @@
-"""Accuracy-rejection curves."""
+"""Rejection curves: accuracy or squared error as the least certain rows are set aside."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from uqframe._math.arrays import Array
-from uqframe.evaluation._labels import as_labels, check_comparable, distinct, matches, one_per_row
+from uqframe.evaluation._charts import ACCURACY_KEPT, ERROR_KEPT
+from uqframe.evaluation._labels import (
+    as_labels,
+    as_targets,
+    check_comparable,
+    distinct,
+    matches,
+    one_per_row,
+)
 from uqframe.storage import Versioned
 
 if TYPE_CHECKING:
@@ -18,21 +26,34 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class RejectionCurve(Versioned):
-    """Accuracy on the rows that are left as the least certain ones are rejected.
+    """Accuracy or error on the rows that are left as the least certain ones are rejected.
 
     Attributes
     ----------
     rejection : array of shape (rows,)
         The share of rows rejected: 0, 1/n, ... (n - 1)/n.
     accuracy : array of shape (rows,)
-        The accuracy on the rest. The first value is the accuracy on all rows.
+        The accuracy on the rest; the first value is that on all rows. None for squared error.
+    error : array of shape (rows,)
+        The mean loss on the rest: the share of mistakes, or the mean squared error.
     area : float
-        The mean of `accuracy`. Rejecting at random gives the accuracy on all rows.
+        The mean of `accuracy` or, for squared error, of `error`, where lower is better. Rejecting
+        at random gives the figure on all rows.
     """
 
+    format_version = 2
+
     rejection: Array = field(repr=False)
-    accuracy: Array = field(repr=False)
+    accuracy: Any = field(repr=False)
     area: float
+    error: Array = field(default=None, repr=False)  # type: ignore[arg-type]
+
+    def __post_init__(self) -> None:
+        if self.error is None:
+            object.__setattr__(self, "error", 1 - np.asarray(self.accuracy))
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return state if version > 1 else state | {"error": 1 - state["accuracy"]}
 
     def plot(self, ax: Axes | None = None, **line: Any) -> Axes:
         """Draw the curve on `ax`, or on a new figure, and return the axes.
@@ -41,60 +62,77 @@ class RejectionCurve(Versioned):
         """
         import matplotlib.pyplot as plt
 
-        from uqframe.evaluation._axes import label_axes
+        from uqframe.evaluation.report.axes import label_axes
 
         if ax is None:
             _, ax = plt.subplots(layout="constrained")
-        ax.plot(self.rejection, self.accuracy, **line)
-        label_axes(ax)
+        chart = ERROR_KEPT if self.accuracy is None else ACCURACY_KEPT
+        ax.plot(self.rejection, getattr(self, chart.y), **line)
+        label_axes(ax, chart)
         return ax
 
 
-def rejection_curve(y_true: ArrayLike, y_pred: ArrayLike, uncertainty: ArrayLike) -> RejectionCurve:
-    """How accuracy changes as the least certain rows are rejected.
+def rejection_curve(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    uncertainty: ArrayLike,
+    *,
+    loss: Literal["zero-one", "squared"] = "zero-one",
+) -> RejectionCurve:
+    """How accuracy, or squared error, changes as the least certain rows are rejected.
 
-    Rows of equal uncertainty share their mean correctness, so the order of the rows never matters.
+    Rows of equal uncertainty share their mean loss, so the order of the rows never matters.
 
     Parameters
     ----------
     y_true, y_pred : array-like of shape (rows,)
-        True and predicted labels, matched by position.
+        True and predicted labels or numbers, matched by position.
     uncertainty : array-like of shape (rows,)
         Larger means less certain.
+    loss : {"zero-one", "squared"}
+        For classes, or for numbers.
 
     Returns
     -------
     RejectionCurve
     """
-    truth, prediction = as_labels(y_true, "y_true"), as_labels(y_pred, "y_pred")
+    if loss not in ("zero-one", "squared"):
+        raise ValueError(f"loss must be 'zero-one' or 'squared'; got {loss!r}.")
+    read = as_targets if loss == "squared" else as_labels
+    truth, prediction = read(y_true, "y_true"), read(y_pred, "y_pred")
     doubt = _as_uncertainty(uncertainty)
     if not len(truth) == len(prediction) == len(doubt) > 0:
         raise ValueError(
             "y_true, y_pred and uncertainty must have the same length, of at least one row; got "
             f"{len(truth)}, {len(prediction)} and {len(doubt)}."
         )
+    rejection = np.arange(len(truth)) / len(truth)
+    if loss == "squared":
+        error = mean_as_rejected(np.square(truth - prediction), doubt)
+        return RejectionCurve(rejection, None, float(error.mean()), error)
     true_labels, predicted_labels = distinct(truth), distinct(prediction)
     if any(isinstance(p, float) and p % 1 for p in set(predicted_labels) - set(true_labels)):
         raise ValueError(
             "y_pred holds fractions, which look like probabilities. Pass the predicted labels; "
-            "the order is rejection_curve(y_true, y_pred, uncertainty)."
+            "the order is rejection_curve(y_true, y_pred, uncertainty). For a regressor, add "
+            "loss='squared'."
         )
     check_comparable(true_labels, predicted_labels, "the predictions")
-    accuracy = accuracy_as_rejected(matches(truth, prediction), doubt)
-    return RejectionCurve(np.arange(len(truth)) / len(truth), accuracy, float(accuracy.mean()))
+    accuracy = mean_as_rejected(matches(truth, prediction), doubt)
+    return RejectionCurve(rejection, accuracy, float(accuracy.mean()))
 
 
-def accuracy_as_rejected(correct: Array, uncertainty: Array) -> Array:
-    """The accuracy of the n, n - 1, ... 1 most certain rows."""
+def mean_as_rejected(values: Array, uncertainty: Array) -> Array:
+    """The mean of `values` over the n, n - 1, ... 1 most certain rows."""
     order = np.argsort(uncertainty)
     ranked = uncertainty[order]
     rows = len(order)
-    # Within a run of ties, the number of right answers grows in a straight line.
+    # Within a run of ties, their sum grows in a straight line.
     edges = np.concatenate([[0], np.flatnonzero(ranked[1:] != ranked[:-1]) + 1, [rows]])
-    right = np.concatenate([[0], np.cumsum(correct[order])])
+    sums = np.concatenate([[0], np.cumsum(values[order])])
     kept = np.arange(rows, 0, -1)
-    accuracy: Array = np.interp(kept, edges, right[edges]) / kept
-    return accuracy
+    means: Array = np.interp(kept, edges, sums[edges]) / kept
+    return means
 
 
 def _as_uncertainty(uncertainty: ArrayLike) -> Array:

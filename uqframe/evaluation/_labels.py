@@ -1,4 +1,4 @@
-"""Class labels, and whether two sets of them can be compared at all."""
+"""Class labels and numeric targets, and whether two sets of labels can be compared at all."""
 
 from numbers import Number
 from typing import Any
@@ -28,6 +28,21 @@ def as_labels(values: Any, name: str) -> Array:
     if len({_kind(label) for label in distinct(labels)}) > 1:
         raise ValueError(f"{name} mixes {_kinds(distinct(labels))}. Write every value one way.")
     return np.asarray(pd.Series(labels).infer_objects())
+
+
+def as_targets(values: Any, name: str) -> Array:
+    """Finite numbers, as a flat array of floats."""
+    labels = as_labels(values, name)
+    try:
+        numbers = labels.astype(np.float64) if labels.dtype.kind in "biufO" else None
+    except (TypeError, ValueError):
+        numbers = None
+    if numbers is None or not np.isfinite(numbers).all():
+        raise ValueError(
+            f"Squared error needs a finite number in every row of {name}; it holds "
+            f"{distinct(labels)[:5] if numbers is None else 'infinity'}."
+        )
+    return numbers
 
 
 def distinct(labels: Array) -> list[Any]:

@@ -6,8 +6,11 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from uqframe._math.arrays import Array
+from uqframe.evaluation._bench import Bench, CannotRunError
+from uqframe.tables import to_pandas
 
 
 @dataclass(frozen=True)
@@ -16,11 +19,14 @@ class Split:
     test: Array
 
 
-def make_splits(cv: Any, X: Any, y: Array, groups: Array | None) -> tuple[Iterator[Split], Any]:
+def make_splits(cv: Any, bench: Bench) -> tuple[Iterator[Split], Any]:
     """The splits, and their number, or None if that cannot be known beforehand."""
-    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+    from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
-    if isinstance(cv, Integral):
+    X, y, groups = to_pandas(bench.X), bench.y, bench.groups
+    if isinstance(cv, Integral) and bench.numeric:  # shuffled, as rows are often sorted by target
+        cv = (KFold if groups is None else GroupKFold)(cv, shuffle=True, random_state=bench.seed)
+    elif isinstance(cv, Integral):
         cv = (StratifiedKFold if groups is None else StratifiedGroupKFold)(cv)
     if isinstance(cv, str | type) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise ValueError(
@@ -33,6 +39,43 @@ def make_splits(cv: Any, X: Any, y: Array, groups: Array | None) -> tuple[Iterat
     else:
         pairs, count = cv, len(cv) if isinstance(cv, Sized) else None
     return _varied(_checked(pair, len(y), groups) for pair in pairs), count
+
+
+def kin_splits(cv: Any, bench: Bench) -> tuple[Iterator[Split], Any]:
+    """As `make_splits`, with the copies of a row on one side too."""
+    kin = bench.kin
+    if not isinstance(cv, Integral):
+        splits, count = make_splits(cv, bench)
+        return (_apart(split, kin) for split in splits), count
+    first, folds = np.unique(kin, return_index=True)[1], int(cv)
+    if folds < 2:
+        raise ValueError(f"cv must be at least 2 folds; got {cv!r}.")
+    if len(first) < folds:
+        raise CannotRunError(
+            f"{folds} folds need as many distinct rows or groups, and there are {len(first)}."
+        )
+    # Dealt out class by class, so that every fold gets its share of each.
+    shuffled = np.random.default_rng(bench.seed).permutation(len(first))
+    dealt = shuffled[np.argsort(bench.classes[first][shuffled], kind="stable")]
+    fold = (np.argsort(dealt) % folds)[kin]
+    pairs = [(np.flatnonzero(fold != at), np.flatnonzero(fold == at)) for at in range(folds)]
+    return iter(Split(*pair) for pair in pairs), folds
+
+
+def stratified_order(classes: Array, random: np.random.Generator) -> Array:
+    """A random order whose every start has the classes in proportion, and two of each first."""
+    shuffled = random.permutation(len(classes))
+    of_class = pd.Series(classes[shuffled]).groupby(classes[shuffled])
+    rank, size = of_class.cumcount().to_numpy(), of_class.transform("size").to_numpy()
+    return shuffled[np.argsort(np.where(rank < 2, rank - 2, rank / size), kind="stable")]
+
+
+def _apart(split: Split, kin: Array) -> Split:
+    """Copies stay on the side of the first of them; those on the other side are left out."""
+    rows = np.sort(np.concatenate([split.train, split.test]))
+    first = rows[np.unique(kin[rows], return_index=True)[1]]
+    held_out = np.isin(kin, kin[np.intersect1d(first, split.test)])
+    return Split(split.train[~held_out[split.train]], split.test[held_out[split.test]])
 
 
 def _varied(splits: Iterator[Split]) -> Iterator[Split]:

@@ -10,6 +10,7 @@ from uqframe._math.arrays import Array
 
 LEVEL = 0.95
 RESAMPLES = 400
+ROUNDING = 1e-12
 
 _MOST_ROWS_DRAWN = 10_000
 _FEWEST_GROUPS_DRAWN = 20

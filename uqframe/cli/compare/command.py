@@ -17,8 +17,10 @@ from uqframe.cli.options import (
 )
 from uqframe.cli.terminal import say
 
+_CHOICES = ("models", "measures", "tasks", "agents", "second_opinion", "paper", "runs", "delta")
 
-@click.command(short_help="Find out which measure best points to a model's mistakes.")
+
+@click.command(short_help="Find out what each measure is good for, on your data.")
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=INPUT_FILE)
 @target_option
 @ignore_option
@@ -37,6 +39,22 @@ from uqframe.cli.terminal import say
     help="A measure, or a decomposition for all of its parts. Repeats.  [default: bayes, levi]",
 )
 @click.option(
+    "--task",
+    "tasks",
+    type=click.Choice(["mistakes", "unseen", "split", "labelling"]),
+    multiple=True,
+    help="Find wrong predictions; notice a class left out of training; be the kind of uncertainty "
+    "that it claims; pick rows to label. Repeats.  [default: mistakes]",
+)
+@click.option(
+    "--agent",
+    "agents",
+    metavar="NAME",
+    multiple=True,
+    help="An agent to try, with any options, as in levi or 'levi(delta=4)'. Repeats.",
+)
+@click.option("--second-opinion", is_flag=True, help="Set each model's second opinion beside it.")
+@click.option(
     "--paper",
     is_flag=True,
     help="Shaker and Hüllermeier's setting: rf has 10 trees of depth 10, Laplace smoothing and "
@@ -46,7 +64,8 @@ from uqframe.cli.terminal import say
     "--runs",
     type=click.IntRange(min=1),
     metavar="N",
-    help="How many random 70/30 splits to average.  [default: 20, or 100 with --paper]",
+    help="How many random 70/30 splits to average.  [default: 20 for mistakes, or 100 with "
+    "--paper; five folds for the other tasks]",
 )
 @delta_option
 @click.option(
@@ -79,11 +98,12 @@ def compare(
     reading: ReadOptions,
     **settings: Any,
 ) -> None:
-    """Find out which measure of uncertainty best points to a model's mistakes.
+    """Find out what each measure of uncertainty is good for.
 
-    Trains every model on the same random splits of each FILE, rejects the least certain held-out
-    rows by each measure, and sets the results beside plain confidence and random rejection. With
-    no FILE it uses scikit-learn's breast-cancer data.
+    Trains every model on the same random splits of each FILE, tries each measure on the held-out
+    rows, and sets the results beside plain confidence. With no FILE it uses scikit-learn's
+    breast-cancer data. With nothing chosen at all it runs a demonstration: a forest and its second
+    opinion, in three tasks, on scikit-learn's handwritten digits too.
     """
     if files and target is None:
         raise click.UsageError("Name the column of class labels with --target COLUMN.")
@@ -92,13 +112,16 @@ def compare(
     if settings["jobs"] == 0:
         raise click.BadParameter("give at least 1, or -1 for every core.", param_hint="--jobs")
 
-    from uqframe.cli.compare.experiment import Experiment, load_datasets
+    from uqframe.cli.compare import demo
+    from uqframe.cli.compare.datasets import load_datasets
+    from uqframe.cli.compare.experiment import Experiment
     from uqframe.cli.compare.results import Destination, print_results
 
-    experiment = Experiment(**settings)
-    datasets = load_datasets(files, target, ignore, reading)
-    destination = Destination(out, list(datasets), files)
+    is_demo = not files and not any(settings[name] for name in _CHOICES)
+    experiment = Experiment(**settings | (demo.SETTINGS if is_demo else {}))
+    datasets = demo.datasets() if is_demo else load_datasets(files, target, ignore, reading)
+    destination = Destination(out, list(datasets), experiment.tasks, files)
     comparison = experiment.run(datasets)
-    destination.write(comparison)
+    written = destination.write(comparison)
     print_results(comparison)
-    say(f"Wrote {destination}")
+    say(f"Wrote {written}")

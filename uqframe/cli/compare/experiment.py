@@ -1,28 +1,26 @@
-"""What `uqframe compare` runs: its data sets, models and splits."""
+"""What `uqframe compare` runs: its models, agents, tasks and splits."""
 
-import os
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import Any, TypeAlias
+import ast
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 
 from uqframe._engine.threads import thread_count
 from uqframe._math.arrays import Array
 from uqframe.agents import LeviAgent
+from uqframe.cli.compare.datasets import Datasets
 from uqframe.cli.models import TableModel, table_registry
-from uqframe.cli.options import ReadOptions
-from uqframe.cli.reading.labelled import load_labelled
-from uqframe.cli.terminal import plain, progress
-from uqframe.evaluation import Comparison, compare
+from uqframe.cli.terminal import progress, quoted
+from uqframe.evaluation import Comparison
+from uqframe.evaluation._bench import make_bench
 from uqframe.evaluation._contenders import choose_contenders
-from uqframe.registry import catalog_of
-
-Datasets: TypeAlias = dict[str, tuple[pd.DataFrame, Array]]
+from uqframe.evaluation._running import FOLDS, run_tasks
+from uqframe.evaluation.tasks import task_names
+from uqframe.interfaces import Agent
+from uqframe.opinion import SecondOpinion
+from uqframe.registry import Registry, catalog_of
 
 _HELD_OUT = 0.3
 _PAPER_MEASURES = ("bayes", "levi-gh", "levi-ent")
@@ -36,6 +34,9 @@ class Experiment:
         *,
         models: Sequence[str],
         measures: Sequence[str],
+        tasks: Sequence[str],
+        agents: Sequence[str],
+        second_opinion: bool,
         paper: bool,
         runs: int | None,
         delta: float | None,
@@ -45,87 +46,80 @@ class Experiment:
     ) -> None:
         registry = table_registry()
         estimators = {name: registry.model(name)(seed) for name in models or ["rf"]}
+        self.tasks = task_names(tasks or "mistakes")
         self._options: dict[str, Any] = {
             "measures": measures or (_PAPER_MEASURES if paper else None),
-            "agent": None if delta is None else LeviAgent(delta),
+            "agent": _agents(registry, agents, delta),
             "review_rate": review_rate,
-            "n_jobs": jobs,
             "registry": registry,
+            "random_state": seed,
         }
         if measures:
-            choose_contenders(catalog_of(registry), measures)
+            choose_contenders(catalog_of(registry), measures, numeric=False)
         if paper:
             if "rf" not in estimators:
                 raise ValueError("--paper is a setting of the model rf. Add --model rf.")
+            if second_opinion:
+                raise ValueError(
+                    "--paper weights members by their likelihood, which a second opinion's do not "
+                    "take. Leave out --paper or --second-opinion."
+                )
             estimators["rf"].set_params(n_estimators=10, max_depth=10)
             self._options.update(adapter=registry.adapter("forest", smoothing=1), data="train")
-        self._runs = runs or (100 if paper else 20)
-        for estimator in estimators.values():
+        self._models = {}
+        for name, estimator in estimators.items():
             # Left alone, LightGBM takes every core in every split, and its threads crawl.
             if hasattr(estimator, "n_jobs"):
-                estimator.n_jobs = thread_count(jobs) if self._runs == 1 else 1
-        self._models = {name: TableModel(estimator) for name, estimator in estimators.items()}
-        self._paper = paper
-        self._seed = seed
+                estimator.n_jobs = thread_count(jobs) if runs == 1 else 1
+            self._models[name] = TableModel(estimator)
+            if second_opinion:
+                opinion = SecondOpinion(estimator, random_state=seed)
+                self._models[f"{name} + opinion"] = TableModel(opinion)
+        self._runs, self._paper, self._seed, self._jobs = runs, paper, seed, jobs
 
     def run(self, datasets: Datasets) -> Comparison:
-        comparisons = []
-        with progress("Comparing", self._runs * len(datasets)) as advance:
-            for name, (X, y) in datasets.items():
-                splits = self._splits(y, advance)
-                try:
-                    result = compare(self._models, X, y, cv=splits, dataset=name, **self._options)
-                except ValueError as error:
-                    raise ValueError(f"{name}: {error}") from error
-                comparisons.append(result)
-        return Comparison.concat(comparisons)
+        studies = []
+        for name, (X, y) in datasets.items():
+            plan = {task: self._splits(task, y) for task in self.tasks}
+            try:
+                bench = make_bench(self._models, X, y, **self._options)
+                studies += run_tasks(
+                    bench, plan, name, self._jobs, lambda n, text: progress(text, n)
+                )
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from error
+        return Comparison(studies)
 
-    def _splits(self, y: Array, advance: Callable[[int], None]) -> Iterator[Any]:
+    def _splits(self, task: str, y: Array) -> Any:
+        if self._runs is None and task != "mistakes":
+            return FOLDS
         sizes = np.unique_counts(y).counts
         can_stratify = sizes.min() > 1 and len(sizes) <= _HELD_OUT * len(y)
         splitter = StratifiedShuffleSplit if can_stratify and not self._paper else ShuffleSplit
-        for split in splitter(self._runs, test_size=_HELD_OUT, random_state=self._seed).split(y, y):
-            yield split
-            advance(1)
+        runs = self._runs or (100 if self._paper else 20)
+        return splitter(runs, test_size=_HELD_OUT, random_state=self._seed)
 
 
-def load_datasets(
-    files: Sequence[Path], target: str | None, ignore: Sequence[str], reading: ReadOptions
-) -> Datasets:
-    """Every file's rows and labels by name, so that a bad file stops the run before it starts."""
-    if target is None:
-        bundled = load_breast_cancer(as_frame=True)
-        return {"breast-cancer": (bundled.data, bundled.target_names[bundled.target])}
-    named = zip(_names(files), files, strict=True)
-    return {name: load_labelled(path, target, ignore, reading) for name, path in named}
+def _agents(registry: Registry, written: Sequence[str], delta: float | None) -> Any:
+    """--delta sets the Levi agent's option, wherever that is not written out."""
+    levi = None if delta is None else LeviAgent(delta)
+    if not written:
+        return levi
+    if levi is not None and "levi" not in written:
+        raise ValueError("--delta is an option of the agent levi. Add --agent levi.")
+    return {text: levi if levi and text == "levi" else _agent(registry, text) for text in written}
 
 
-def _names(files: Sequence[Path]) -> list[str]:
-    """Each file's stem or, where stems are shared, as much of its path as tells it apart."""
-    path, times = Counter(file.resolve() for file in files).most_common(1)[0]
-    if times > 1:
-        raise ValueError(f"{path} is given {times} times. Name each file once.")
-    stems = [_stem(file) for file in files]
-    names = []
-    for file, stem in zip(files, stems, strict=True):
-        namesakes = [f.absolute() for f, s in zip(files, stems, strict=True) if s == stem]
-        if len(namesakes) > 1:
-            stem = file.absolute().relative_to(os.path.commonpath(namesakes)).as_posix()
-        names.append(plain(stem))
-    return numbered_apart(names)
-
-
-def _stem(file: Path) -> str:
-    if str(file) == "-":
-        return "stdin"
-    return (file.with_suffix("") if file.suffix.lower() == ".gz" else file).stem
-
-
-def numbered_apart(names: Sequence[str]) -> list[str]:
-    """Add -2, -3, ... to names that repeat, in any letter case, as some file systems have none."""
-    taken: dict[str, str] = {}
-    for name in names:
-        candidates = (name, *(f"{name}-{number}" for number in range(2, len(names) + 1)))
-        free = next(candidate for candidate in candidates if candidate.casefold() not in taken)
-        taken[free.casefold()] = free
-    return list(taken.values())
+def _agent(registry: Registry, text: str) -> Agent:
+    name, bracket, rest = text.partition("(")
+    try:
+        call = ast.parse(f"agent({rest if bracket else ')'}", mode="eval").body
+        if not isinstance(call, ast.Call) or call.args:
+            raise SyntaxError
+        options = {str(option.arg): ast.literal_eval(option.value) for option in call.keywords}
+    except (SyntaxError, ValueError):
+        raise ValueError(
+            f"Cannot read --agent {quoted(text)}. Write a name, then any options in brackets, as "
+            "in 'levi(delta=4)', with text in quotes."
+        ) from None
+    return registry.agent(name.strip(), **options)

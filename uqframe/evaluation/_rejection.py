@@ -1,38 +1,29 @@
-"""What is kept of one model's held-out rows: a few numbers, whatever the number of rows."""
+"""Rejecting one model's held-out rows, summed up in a few numbers however many they are."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from uqframe._math.arrays import Array
-from uqframe.evaluation._curve import accuracy_as_rejected
+from uqframe.evaluation._statistics import bootstrap_error
 
 # Beyond 95% so few rows are left that a curve shows only noise. Areas use every row.
 REJECTION = np.arange(96) / 100
 
-# The columns of `curve_figures`.
-AREA, DIFFERENCE, CURVE = 0, 1, slice(2, None)
+
+def kept_figures(means: Array) -> Array:
+    """From the means over n, n - 1, ... 1 rows: their area, room for a difference, the curve."""
+    rows = len(means)
+    return np.concatenate([[means.mean(), 0], np.interp(REJECTION * rows, np.arange(rows), means)])
 
 
-def curve_figures(correct: Array, uncertainties: Array) -> Array:
-    """One line per measure, then one for random rejection and one for the oracle.
-
-    `uncertainties` has one line per measure, and plain confidence last.
-    """
-    rows = len(correct)
-    rejected = np.arange(rows)
-
-    def figures(accuracy: Array) -> Array:
-        curve = np.interp(REJECTION * rows, rejected, accuracy)
-        return np.concatenate([[accuracy.mean(), 0], curve])
-
-    lines = [figures(accuracy_as_rejected(correct, doubt)) for doubt in uncertainties]
-    lines.append(figures(np.full(rows, correct.mean())))
-    lines.append(figures(np.minimum(correct.sum() / (rows - rejected), 1)))
-    table = np.array(lines)
-    table[:, DIFFERENCE] = table[:, AREA] - table[len(uncertainties) - 1, AREA]
-    return table
+def resampled(
+    figures: Callable[[Array, Array], Array], values: Array, doubts: Array, groups: Array
+) -> Array:
+    """The standard errors of ``figures(values, doubts)``, where `doubts` has a line per measure."""
+    return bootstrap_error(lambda rows: figures(values[rows], doubts[:, rows]), groups)
 
 
 @dataclass(frozen=True)

@@ -11,19 +11,15 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from uqframe.evaluation._contenders import BASELINE, CONFIDENCE, RANDOM
-from uqframe.evaluation._plots import BASELINES, Panel, panels
 from uqframe.evaluation._study import Study, notes_of
-from uqframe.evaluation._verdict import (
-    advised_lines,
-    averaged,
-    interval,
-    is_harmed,
-    percent,
-    points,
-    review_percent,
-    standing,
-    verdict,
-)
+from uqframe.evaluation._summary import summary_lines
+from uqframe.evaluation._wording import interval, percent, points, printable, rate, spoken
+from uqframe.evaluation.report.panels import Panel, panels
+from uqframe.evaluation.tasks import by_task
+from uqframe.evaluation.tasks._task import Task
+from uqframe.evaluation.tasks.mistakes import Mistakes, advised_lines, is_harmed, rows_to_review
+
+_CAUGHT = (0.5, 0.8, 0.9)  # shares of the mistakes
 
 
 def render(studies: list[Study]) -> str:
@@ -37,43 +33,69 @@ def render(studies: list[Study]) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        points=points, interval=interval, percent=percent, standing=standing, image=_image
+        points=points, interval=interval, percent=percent, spoken=spoken, image=_image
     )
-    summaries = {name: text for study in studies for name, text in study.summaries.items()}
-    return environment.get_template("report.html").render(
-        verdict=verdict(studies),
-        average=_areas(averaged(studies)) if len(studies) > 1 else [],
-        sections=[_section(study) for study in studies],
+    tasks = by_task(studies)
+    page = environment.get_template("report.html").render(
+        datasets=list(dict.fromkeys(study.dataset for study in studies)),
+        chapters=[_chapter(task, its_studies) for task, its_studies in tasks.items()],
+        summary=_summary(studies) if len(tasks) > 1 else [],
+        reviews={study.dataset: _review(study) for study in tasks.get(Mistakes, [])},
+        caught=_CAUGHT,
         notes=notes_of(studies),
-        summaries=summaries,
-        baselines=BASELINES,
+        summaries={name: text for study in studies for name, text in study.summaries.items()},
         confidence=CONFIDENCE,
     )
+    return printable(page)
 
 
-def _section(study: Study) -> dict[str, Any]:
+def _summary(studies: list[Study]) -> list[dict[str, Any]]:
+    """For each model and measure, its line in each task."""
+    by_line = zip(*(table.itertuples() for table in summary_lines(studies).values()), strict=True)
+    return [{"model": lines[0].model, "lines": lines} for lines in by_line]
+
+
+def _chapter(task: type[Task], studies: list[Study]) -> dict[str, Any]:
+    return {
+        "task": task,
+        "verdict": task.verdict(studies),
+        "average": _tables(task, task.averaged(studies)) if len(studies) > 1 else [],
+        "sections": [_section(task, study) for study in studies],
+    }
+
+
+def _section(task: type[Task], study: Study) -> dict[str, Any]:
+    advised = advised_lines(study) if task is Mistakes else []
     return {
         "study": study,
-        "verdict": verdict([study]),
-        "rate": review_percent(study),
-        "advised": advised_lines(study),
-        "areas": _areas(study.table),
+        "verdict": task.verdict([study]),
+        "rate": rate(study.review_rate),
+        "tables": _tables(task, study.table),
         "panels": {model: panels(study, model) for model in study.models},
-        "classes": [_classes(study, line) for line in advised_lines(study)],
+        "classes": [_classes(study, line) for line in advised],
         "agreement": _agreement(study),
     }
 
 
-def _areas(table: pd.DataFrame) -> list[dict[str, Any]]:
+def _review(study: Study) -> dict[str, Any]:
+    lines = [
+        (line, [rows_to_review(study, line, share) for share in _CAUGHT])
+        for line in advised_lines(study)
+    ]
+    return {"rate": rate(study.review_rate), "lines": lines}
+
+
+def _tables(task: type[Task], table: pd.DataFrame) -> list[dict[str, Any]]:
     """Each model's lines, best first, with the reach of the scale that their intervals share."""
-    if table.empty:
-        return []
     rivals = table.loc[table["kind"] != BASELINE, ["difference_low", "difference_high"]]
-    reach = max(rivals.abs().to_numpy().max(initial=0), 0.001)
+    reach = max(rivals.abs().fillna(0).to_numpy().max(initial=0), 0.001)
     return [
         {
             "model": model,
-            "lines": list(lines.sort_values("area", ascending=False, kind="stable").itertuples()),
+            "headline": task.headline(lines),
+            "lines": list(
+                lines.sort_values("difference", ascending=False, kind="stable").itertuples()
+            ),
             "reach": reach,
         }
         for model, lines in table.groupby("model", sort=False)

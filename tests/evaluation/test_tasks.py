@@ -1,0 +1,260 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.datasets import load_iris
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import KFold, ShuffleSplit
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+
+import uqframe as uq
+
+TASKS = ["mistakes", "unseen", "split", "labelling"]
+CELLS = 12
+
+
+class Counting(ClassifierMixin, BaseEstimator):
+    """Exact Bayes for a coin in each cell, so that the parts of its uncertainty are true."""
+
+    def fit(self, X, y):
+        self.classes_ = np.array([0, 1])
+        self.counts_ = np.ones((CELLS, 2))
+        np.add.at(self.counts_, (X[:, 0].astype(int), y), 1)
+        return self
+
+
+class Posterior(uq.Ensemble):
+    classes = np.array([0, 1])
+
+    def __init__(self, counts):
+        from scipy.stats import beta
+
+        chance = beta.ppf((np.arange(64) + 0.5) / 64, counts[:, 1:], counts[:, :1])
+        self.proba = np.stack([1 - chance, chance], axis=2)
+
+    def members(self, X):
+        return uq.Members(self.proba[X[:, 0].astype(int)])
+
+
+class PosteriorAdapter(uq.EnsembleAdapter):
+    def accepts(self, model):
+        return isinstance(model, Counting)
+
+    def bind(self, model, context):
+        return Posterior(model.counts_)
+
+
+class Spy(GaussianNB):
+    """Records the first column of the rows that it trains on, and of those that it is shown."""
+
+    fits = ()
+
+    def fit(self, X, y):
+        self.shown = set()
+        Spy.fits += ((set(X[:, 0]), self.shown),)
+        return super().fit(X, y)
+
+    def predict_proba(self, X):
+        self.shown.update(X[:, 0])
+        return super().predict_proba(X)
+
+
+@pytest.fixture(scope="module")
+def everything(rows):
+    forest = RandomForestClassifier(6, max_depth=4, random_state=0)
+    folds = KFold(2, shuffle=True, random_state=0).split(rows[0])
+    return uq.compare({"rf": forest}, *rows, "bayes", task=TASKS[::-1], cv=folds)
+
+
+@pytest.mark.parametrize("idle_column", [False, True])
+def test_split_passes_an_oracles_parts_and_fails_total_entropy_as_epistemic(idle_column):
+    rng = np.random.default_rng(0)
+    cell = rng.integers(CELLS, size=2400)
+    y = (rng.random(len(cell)) < np.where(cell % 2, 0.9, 0.1)).astype(int)
+    X = np.column_stack([cell, idle_column * rng.random(len(cell))])
+    impostor = uq.Decomposition("predictive_entropy", "mutual_information", "predictive_entropy")
+    measures = ["bayes", impostor, "margin"]
+    found = uq.compare(Counting(), X, y, measures, task="split", adapter=PosteriorAdapter())
+    table = found.table.set_index(["measure", "kind"])
+    assert table["verdict"].to_dict() == {
+        ("mutual_information", "epistemic"): "passes",
+        ("mutual_information", "aleatoric"): "fails",
+        ("expected_entropy", "aleatoric"): "passes",
+        ("predictive_entropy", "total"): "passes",
+        ("predictive_entropy", "epistemic"): "fails",
+        ("margin", "other"): "",
+        ("least_confidence", "baseline"): "",
+    }
+    # Mutual information goes as 1/n, and half of the labels shuffled turn 0.1 into 0.3.
+    assert table["rows_response"].iloc[0] == pytest.approx(3 / 4, abs=0.05)
+    clean, noisy = uq.shannon_entropy([[0.1, 0.9], [0.3, 0.7]])
+    response = table.loc[("predictive_entropy", "total"), "noise_response"]
+    assert response == pytest.approx(1 - clean / noisy, abs=0.05)
+    assert "fails mutual_information as aleatoric and predictive_entropy as epi" in found.verdict
+
+
+def test_unseen_is_the_auroc_of_each_class_left_out(forest):
+    X, y = load_iris(return_X_y=True)
+    X = X + np.random.default_rng(0).normal(0, 1e-3, X.shape)  # iris has a row twice
+    folds = KFold(2, shuffle=True, random_state=0)
+    expected = []
+    for train, test in folds.split(X):
+        for label in range(3):
+            kept = train[y[train] != label]
+            model = clone(forest).fit(X[kept], y[kept])
+            scores = uq.quantify(model, X[test], ["variance", "least_confidence"]).iloc[:, 1:]
+            scores["novelty"] = uq.NoveltyDetector(model).fit(X[kept]).assess(X[test])["novelty"]
+            expected.append(scores.apply(lambda s, new=y[test] == label: roc_auc_score(new, s)))
+    table = uq.compare(forest, X, y, "variance", task="unseen", cv=folds).table
+    found = table.set_index("measure")["auroc"]
+    assert found.to_dict() == pytest.approx(pd.DataFrame(expected).mean().to_dict())
+    assert list(table["difference"]) == pytest.approx(list(found - found["least_confidence"]))
+
+
+def test_with_two_classes_a_region_is_left_out(everything):
+    unseen = everything.task("unseen")
+    assert unseen.table.set_index("measure").loc["novelty", "auroc"] > 0.7
+    assert "4 regions" in unseen.to_html()
+
+
+def test_labelling_tells_a_useful_measure_from_its_opposite():
+    @uq.measure(reads=uq.Distribution)
+    def surest(belief):
+        return belief.mean.max(axis=1)
+
+    X = np.random.default_rng(0).uniform(-1, 1, (900, 2))
+    forest = RandomForestClassifier(10, random_state=0)
+    found = uq.compare(forest, X, X.sum(axis=1) > 0, surest, task="labelling", cv=3)
+    area = found.table.set_index("measure")["area"]
+    assert area["margin"] > area["random"] > area["surest"]
+    curves = found.curves.pivot(index="labelled", columns="measure", values="accuracy")
+    assert list(curves.index) == [60, 120, 180, 240, 300]
+    assert curves.iloc[0].nunique() == 1
+    assert curves.iloc[1:].mean().to_dict() == pytest.approx(area.to_dict())
+
+
+@pytest.mark.parametrize("cv", ["prefit", ShuffleSplit(2, test_size=0.3, random_state=0)])
+@pytest.mark.parametrize("tie", ["copies", "groups"])
+def test_copies_and_groups_stay_on_one_side(rows, cv, tie, monkeypatch):
+    monkeypatch.setattr(Spy, "fits", ())
+    X, y, groups = np.tile(rows[0], (3, 1)), np.tile(rows[1], 3), None
+    if tie == "groups":
+        X[:, 1] += np.random.default_rng(0).normal(0, 0.01, len(X))
+        groups, cv = X[:, 0], cv if cv == "prefit" else 3
+    uq.compare(Spy(), X, y, "margin", task="split", cv=cv, groups=groups)
+    assert len(Spy.fits) == 3 * {"prefit": 5, 3: 3}.get(cv, 2)
+    assert all(shown and trained.isdisjoint(shown) for trained, shown in Spy.fits)
+
+
+def test_each_task_has_every_measure_its_baselines_and_errors(everything, rows):
+    assert everything.tasks == TASKS
+    measures = {"mutual_information", "expected_entropy", "predictive_entropy", "least_confidence"}
+    baselines = [{"random"}, {"novelty"}, set(), {"random", "margin"}]
+    for name, baseline in zip(TASKS, baselines, strict=True):
+        part = everything.task(name)
+        assert set(part.table["measure"]) == measures | baseline
+        assert (part.table.filter(regex="(area|auroc|response)_se") > 0).all(axis=None)
+        assert part.verdict in everything.verdict
+        summary = everything.summary.set_index("measure")[name].dropna()
+        difference = part.table.set_index("measure")["difference"].dropna()
+        assert summary.to_dict() == pytest.approx(difference.to_dict())
+    assert list(everything.table["task"].unique()) == TASKS
+    with pytest.raises(ValueError, match="No task 'other' ran"):
+        everything.task("other")
+
+
+def test_the_report_and_figure_of_several_tasks(everything):
+    from matplotlib.figure import Figure
+
+    stored = pickle.loads(pickle.dumps(everything))
+    page = stored.to_html()
+    assert (
+        page.index('class="summary"') < page.index("How many rows to review") < page.index("<img")
+    )
+    assert "nan" not in page.replace('"', " ").split()
+    axes = stored.plot_summary(ax=Figure().subplots(1, 4))
+    dots = axes[1].collections[1].get_offsets()[:, 0].compressed()
+    assert list(dots) == pytest.approx(list(100 * everything.summary["unseen"].dropna()))
+    assert "labelling" in repr(stored)
+
+
+def test_tasks_are_seeded_and_the_same_in_parallel(rows):
+    import joblib
+
+    def table(**options):
+        return uq.compare(GaussianNB(), *rows, task="split", cv=2, **options).table
+
+    with joblib.parallel_config(backend="threading"):
+        pd.testing.assert_frame_equal(table(n_jobs=2), table())
+    assert not table(random_state=1).equals(table())
+
+
+def test_beside_other_tasks_fitted_models_are_kept_and_unfitted_ones_get_folds(rows):
+    for model, cv in (GaussianNB(), 5), (GaussianNB().fit(*rows), "prefit"):
+        both = uq.compare(model, *rows, task=["mistakes", "split"])
+        alone = uq.compare(model, *rows, cv=cv)
+        pd.testing.assert_frame_equal(both.task("mistakes").table, alone.table)
+
+
+def test_several_agents_give_what_each_gives_alone(rows, forest):
+    agents = {"δ=1.5": uq.LeviAgent(1.5), "δ=4": uq.LeviAgent(4), "usual": None}
+    options = {"measures": ["hartley", "variance"], "cv": 2, "task": ["mistakes", "split"]}
+    found = uq.compare(forest, *rows, agent=agents, **options)
+    for name, agent in agents.items():
+        mine = found.table[found.table["agent"] == name].set_index(["task", "measure"])
+        alone = uq.compare(forest, *rows, agent=agent, **options).table
+        assert mine["difference"].dropna().to_dict() == pytest.approx(
+            alone.set_index(["task", "measure"])["difference"].dropna().to_dict()
+        )
+    assert set(found.summary["agent"]) == set(found.curves["agent"]) == set(agents)
+    assert "hartley (δ=4)" in found.task("split").to_html()
+
+
+WORDS = [f"{'good' if row % 2 else 'bad'} film{row}" for row in range(300)]
+
+
+@pytest.mark.parametrize(
+    ("task", "change", "message"),
+    [
+        ("unseen", lambda X, y: {"models": FrozenEstimator(GaussianNB().fit(X, y))}, "frozen"),
+        (
+            "split",
+            lambda X, y: {"models": uq.Members(np.full((300, 1, 2), 0.5)), "X": None},
+            "refit",
+        ),
+        ("split", lambda X, y: {"X": X[:60], "y": y[:60]}, "80 rows to train on"),
+        ("labelling", lambda X, y: {"X": X[:50], "y": y[:50]}, "54 distinct rows"),
+        ("unseen", lambda X, y: {"X": X[:30], "y": y[:30]}, "too few"),
+        (
+            "unseen",
+            lambda X, y: {"models": make_pipeline(CountVectorizer(), GaussianNB()), "X": WORDS},
+            "no columns",
+        ),
+        ("unseen", lambda X, y: {"cv": ShuffleSplit(1, random_state=0)}, "there is one"),
+        ("split", lambda X, y: {"y": np.zeros(300)}, "two classes"),
+        ("split", lambda X, y: {"groups": np.arange(300) % 3}, "there are 3"),
+        (
+            "labelling",
+            lambda X, y: {"models": RandomForestRegressor(), "y": X[:, 0]},
+            "needs classes",
+        ),
+    ],
+)
+def test_a_task_that_cannot_run_says_why(rows, forest, task, change, message):
+    arguments = {"models": forest, "X": rows[0], "y": rows[1]} | change(*rows)
+    with pytest.raises(ValueError, match=f"The task '{task}' cannot run.*{message}"):
+        uq.compare(**arguments, task=task)
+
+
+def test_the_other_tasks_still_run(rows):
+    frozen = FrozenEstimator(GaussianNB().fit(*rows))
+    with pytest.warns(uq.UncertaintyWarning, match="'unseen' cannot run.*frozen"):
+        found = uq.compare(frozen, *rows, task=["mistakes", "unseen"])
+    assert found.tasks == ["mistakes"]
+    assert "'unseen' cannot run" in found.notes[0]

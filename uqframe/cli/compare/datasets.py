@@ -1,0 +1,64 @@
+"""The data sets of `uqframe compare`, and their names."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+from sklearn.datasets import load_breast_cancer
+
+from uqframe._math.arrays import Array
+from uqframe.cli.options import ReadOptions
+from uqframe.cli.reading.labelled import load_labelled
+from uqframe.cli.terminal import plain
+
+Datasets: TypeAlias = dict[str, tuple[pd.DataFrame, Array]]
+
+
+def bundled(load: Any) -> tuple[pd.DataFrame, Array]:
+    """One of scikit-learn's own data sets, with its classes by name."""
+    bunch = load(as_frame=True)
+    return bunch.data, bunch.target_names[bunch.target]
+
+
+def load_datasets(
+    files: Sequence[Path], target: str | None, ignore: Sequence[str], reading: ReadOptions
+) -> Datasets:
+    """Every file's rows and labels by name, so that a bad file stops the run before it starts."""
+    if target is None:
+        return {"breast-cancer": bundled(load_breast_cancer)}
+    named = zip(_names(files), files, strict=True)
+    return {name: load_labelled(path, target, ignore, reading) for name, path in named}
+
+
+def _names(files: Sequence[Path]) -> list[str]:
+    """Each file's stem or, where stems are shared, as much of its path as tells it apart."""
+    path, times = Counter(file.resolve() for file in files).most_common(1)[0]
+    if times > 1:
+        raise ValueError(f"{path} is given {times} times. Name each file once.")
+    stems = [_stem(file) for file in files]
+    names = []
+    for file, stem in zip(files, stems, strict=True):
+        namesakes = [f.absolute() for f, s in zip(files, stems, strict=True) if s == stem]
+        if len(namesakes) > 1:
+            stem = file.absolute().relative_to(os.path.commonpath(namesakes)).as_posix()
+        names.append(plain(stem))
+    return numbered_apart(names)
+
+
+def _stem(file: Path) -> str:
+    if str(file) == "-":
+        return "stdin"
+    return (file.with_suffix("") if file.suffix.lower() == ".gz" else file).stem
+
+
+def numbered_apart(names: Sequence[str]) -> list[str]:
+    """Add -2, -3, ... to names that repeat, in any letter case, as some file systems have none."""
+    taken: dict[str, str] = {}
+    for name in names:
+        candidates = (name, *(f"{name}-{number}" for number in range(2, len(names) + 1)))
+        free = next(candidate for candidate in candidates if candidate.casefold() not in taken)
+        taken[free.casefold()] = free
+    return list(taken.values())

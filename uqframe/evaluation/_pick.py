@@ -1,0 +1,100 @@
+"""`pick`: the rows that are most worth labelling."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from uqframe._math.arrays import Array
+from uqframe._plugins.choosing import Adapters, Agents
+from uqframe.errors import UnsupportedModelError
+from uqframe.evaluation._coordinates import coordinates
+from uqframe.evaluation._rows import in_memory
+from uqframe.interfaces import Ensemble, Measure
+from uqframe.registry import Registry, or_default
+from uqframe.tables import Schema, count_rows, take_rows
+from uqframe.tables._hashing import copy_groups
+
+_ELBOW_ROOM = 0.8  # between picks, as a share of a row's mean distance from as many random ones
+_BLOCK = 1024
+_NARROWINGS = 8
+
+
+def pick(
+    model: Any,
+    X_pool: Any,
+    n: int,
+    measure: str | Measure = "margin",
+    *,
+    agent: Agents = None,
+    adapter: Adapters = None,
+    n_jobs: int | None = None,
+    registry: Registry | None = None,
+) -> Array:
+    """Choose `n` rows to label: doubtful, distinct, and not all from one spot.
+
+    It goes down the rows from the least certain, and passes over any that is a copy of an earlier
+    pick or lies close to one. Close is 0.8 of the mean distance from a row to the nearest of `n`
+    random ones, on the model's standardised features; less if too few rows are left.
+
+    Parameters
+    ----------
+    model : fitted model
+    X_pool : rows without labels, as for `quantify`
+    n : int
+    measure : str or Measure
+    agent, adapter, n_jobs, registry
+        As for `compose`.
+
+    Returns
+    -------
+    array of shape (n,)
+        Positions in `X_pool`, as for ``X_pool.iloc``. The same call gives the same rows.
+    """
+    if isinstance(n, bool) or not isinstance(n, Integral) or n < 1:
+        raise ValueError(f"n must be a number of rows, at least 1; got {n!r}.")
+    quantifier = or_default(registry).compose(
+        model, [measure], agent=agent, adapter=adapter, n_jobs=n_jobs
+    )
+    X, unused = in_memory(X_pool), ()
+    if isinstance(schema := quantifier.ensemble.schema, Schema):
+        X, unused = schema.match(X), schema.unused  # an ID column must not hide a copy
+    doubt = quantifier.quantify(X).iloc[:, 1].to_numpy()
+    rows = np.unique(copy_groups(X, unused=unused), return_index=True)[1] if len(doubt) else doubt
+    if n > len(rows):
+        raise ValueError(
+            f"Cannot pick {n:,} rows: only {len(rows):,} of the pool's {count_rows(X):,} are "
+            "distinct. Ask for fewer."
+        )
+    places = coordinates(_features(quantifier.ensemble, take_rows(X, rows)))
+    return np.asarray(rows[spread_out(doubt[rows], places, int(n))])
+
+
+def spread_out(doubt: Array, places: Array, n: int) -> Array:
+    """The positions of `n` doubtful rows that keep their distance from each other."""
+    from scipy.spatial.distance import cdist
+
+    shuffled = np.random.default_rng(0).permutation(len(doubt))  # so that ties favour no row
+    waiting = shuffled[np.argsort(-doubt[shuffled], kind="stable")]
+    others = places[shuffled[-_BLOCK:]]
+    room = _ELBOW_ROOM * cdist(others, places[shuffled[:n]]).min(axis=1).mean()
+    picked: list[int] = []
+    for radius in room / 2 ** np.arange(_NARROWINGS):
+        for block in np.split(waiting, range(_BLOCK, len(waiting), _BLOCK)):
+            nearest = cdist(places[block], places[picked]).min(axis=1, initial=np.inf)
+            free = block[nearest >= radius]
+            while len(free):
+                picked.append(free[0])
+                if len(picked) == n:
+                    return np.array(picked)
+                free = free[1:][cdist(places[free[1:]], places[free[:1]])[:, 0] >= radius]
+        waiting = waiting[~np.isin(waiting, picked)]
+    return np.concatenate([picked, waiting])[:n]
+
+
+def _features(ensemble: Ensemble, X: Any) -> Any:
+    """What the trees see, where the model tells: texts have no place until they are encoded."""
+    try:
+        return ensemble.features(X) if isinstance(ensemble, Ensemble) else X
+    except UnsupportedModelError:
+        return X

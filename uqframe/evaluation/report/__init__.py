@@ -1,0 +1,1 @@
+"""Figures and the HTML page. Only this package loads matplotlib and jinja2."""

@@ -1,0 +1,125 @@
+"""Does a measure rise on a class, or a region, that was left out of training?"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from uqframe._math.arrays import Array
+from uqframe.evaluation._bench import Bench, CannotRunError
+from uqframe.evaluation._charts import Chart
+from uqframe.evaluation._contenders import CONFIDENCE, NOVELTY
+from uqframe.evaluation._coordinates import coordinates
+from uqframe.evaluation._entrant import Entrant
+from uqframe.evaluation._splits import Split
+from uqframe.evaluation._study import Study
+from uqframe.evaluation._tally import Marks, Tally
+from uqframe.evaluation._wording import listed, percent
+from uqframe.evaluation.tasks._task import TrainingTask
+from uqframe.novelty import NoveltyDetector
+
+_MOST_LEFT_OUT = 4  # each costs a fit a split
+_FEWEST_ROWS = 10  # in a class or region that is left out
+_FEWEST_TO_TRAIN = 20
+_REGION = 0.15  # of the rows
+_FALSE_ALARMS = np.linspace(0, 1, 51)
+_DETECTOR = "The novelty detector: how far a row lies from the training rows in its leaves."
+
+
+class Unseen(TrainingTask):
+    name = "unseen"
+    question = "Which measure notices rows of a new kind?"
+    guide = (
+        "A class or a region is left out of training, and its held-out rows should then be the "
+        "most doubtful. A curve shows how many of them are flagged as more and more ordinary rows "
+        "are. Higher is better. The AUROC is the area under it: 50% is chance, and 100% is perfect."
+    )
+    baseline = CONFIDENCE
+    columns = (("auroc", "AUROC"),)
+    unit = "AUROC"
+    chart = Chart("false_alarms", "found", "Ordinary rows flagged", "Rows of the new kind flagged")
+    needs = (
+        f"held-out rows both inside and outside what is left out, and {_FEWEST_TO_TRAIN} other "
+        "rows of two classes to train on"
+    )
+
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        if any(one.name == NOVELTY for one in bench.contenders):
+            raise CannotRunError(f"Its baseline has the name {NOVELTY!r}. Rename your measure.")
+        large = np.flatnonzero(np.bincount(bench.classes) >= _FEWEST_ROWS)
+        if len(large) > 2:
+            chosen = np.sort(np.random.default_rng(bench.seed).permutation(large)[:_MOST_LEFT_OUT])
+            self._left_out = [bench.classes == at for at in chosen]
+            self._what = f"the classes {listed([str(label) for label in bench.labels[chosen]])}"
+        else:
+            self._left_out = _regions(bench.X)
+            self._what = (
+                f"{len(self._left_out)} regions, each the {_REGION:.0%} of the rows at one end of "
+                "the first or second principal axis"
+            )
+
+    def suits(self, split: Split) -> bool:
+        return bool(self._usable(split))
+
+    def mark(self, entrant: Entrant, split: Split) -> Marks:
+        bench, found = self.bench, []
+        for is_new in self._usable(split):
+            train = split.train[~is_new[split.train]]
+            entrant.fit(train)
+            doubts = entrant.read(split.test, self.contenders).doubts
+            detector = NoveltyDetector(
+                entrant.model, adapter=bench.adapters, registry=bench.registry
+            ).fit(entrant.rows(train))
+            doubts[NOVELTY] = detector.assess(entrant.rows(split.test))["novelty"].to_numpy()
+            found.append({line: _roc(is_new[split.test], doubt) for line, doubt in doubts.items()})
+        means = {line: np.mean([one[line] for one in found], axis=0) for line in found[0]}
+        areas = {line: figures[0] for line, figures in means.items()}
+        return Marks(self.against_baseline(areas, {line: m[1:] for line, m in means.items()}))
+
+    def _usable(self, split: Split) -> list[Array]:
+        def is_usable(is_new: Array) -> bool:
+            classes = self.bench.classes[split.train[~is_new[split.train]]]
+            can_train = len(classes) >= _FEWEST_TO_TRAIN and (np.bincount(classes) > 1).sum() > 1
+            return bool(can_train and 0 < is_new[split.test].sum() < len(split.test))
+
+        return list(filter(is_usable, self._left_out))
+
+    def grid(self, tally: Tally) -> Any:
+        return _FALSE_ALARMS
+
+    def method(self) -> list[str]:
+        return [f"Left out in turn: {self._what}."]
+
+    def study(self, tally: Tally, dataset: str) -> Study:
+        study = super().study(tally, dataset)
+        return replace(study, summaries=study.summaries | {NOVELTY: _DETECTOR})
+
+    @classmethod
+    def beside(cls, lines: pd.DataFrame, best: Any) -> list[str]:
+        auroc = lines.set_index("measure")["auroc"]
+        return [
+            f"Its AUROC is {percent(best.auroc)}, plain confidence's {percent(auroc[CONFIDENCE])} "
+            f"and the novelty detector's {percent(auroc[NOVELTY])}."
+        ]
+
+
+def _regions(X: Any) -> list[Array]:
+    ends = [side * axis for axis in coordinates(X).T[:2] for side in (1, -1)]
+    regions = [end > np.quantile(end, 1 - _REGION) for end in ends]
+    if regions := [region for region in regions if region.sum() >= _FEWEST_ROWS]:
+        return regions
+    raise CannotRunError(
+        f"It leaves out one of three classes of {_FEWEST_ROWS} rows or more, or else a region of "
+        "as many rows. These rows are too few, or have no columns of numbers or categories."
+    )
+
+
+def _roc(is_new: Array, doubt: Array) -> Array:
+    """The area under the ROC curve, then the curve."""
+    from sklearn.metrics import roc_curve
+
+    false_alarms, found, _ = roc_curve(is_new, np.unique(doubt, return_inverse=True)[1])
+    area = np.trapezoid(found, false_alarms)
+    return np.hstack([area, np.interp(_FALSE_ALARMS, false_alarms, found)])
