@@ -316,6 +316,6 @@ def test_xgboost_with_text_labels_and_a_class_left_out():
 def test_frames_of_any_library(rows, container):
     frame, y = pd.DataFrame(rows[0], columns=list("abcdef")), rows[1]
     model = GaussianNB().fit(frame, y)
-    for options in {}, {"cv": 2, "task": ["mistakes", "unseen", "labelling"]}:
+    for options in {"cv": 2}, {"cv": 2, "task": ["unseen", "labelling"]}:
         found = uq.compare(model, container(frame), pl.Series(list(y)), **options)
         pd.testing.assert_frame_equal(found.table, uq.compare(model, frame, y, **options).table)

@@ -56,12 +56,11 @@ class Spy(GaussianNB):
     fits = ()
 
     def fit(self, X, y):
-        self.shown = set()
-        Spy.fits += ((set(X[:, 0]), self.shown),)
+        Spy.fits += ((set(X[:, 0]), set()),)
         return super().fit(X, y)
 
     def predict_proba(self, X):
-        self.shown.update(X[:, 0])
+        Spy.fits[-1][1].update(X[:, 0])
         return super().predict_proba(X)
 
 

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from uqframe._math.arrays import Array
+from uqframe.evaluation._rows import by_columns
 from uqframe.tables import is_sparse
-from uqframe.tables._values import as_floats, as_table, distinct_values
+from uqframe.tables._values import as_floats, distinct_values
 
 _MOST_AXES = 32
 _MOST_CATEGORIES = 12
@@ -23,7 +24,7 @@ def coordinates(X: Any) -> Array:
     from sklearn.preprocessing import maxabs_scale
     from sklearn.utils.extmath import randomized_svd
 
-    table = as_table(X)
+    table = by_columns(X)
     if is_sparse(table):
         points = table.astype(np.float64)
         points.data = np.nan_to_num(points.data, posinf=0, neginf=0)

@@ -18,6 +18,11 @@ def in_memory(X: Any) -> Any:
     return records_frame(X) if is_records(X) and len(X) == 1 else X
 
 
+def by_columns(X: Any) -> Any:
+    """A pandas frame or a sparse matrix, with a column for each key if the rows are dicts."""
+    return as_table(records_frame(X) if is_records(X) else X)
+
+
 def kin_of(X: Any, classes: Array, groups: Array | None) -> Array:
     """Equal numbers for rows that are copies or share a group.
 
@@ -27,5 +32,5 @@ def kin_of(X: Any, classes: Array, groups: Array | None) -> Array:
     alike = copy_groups(X)
     if is_sparse(X) or alike.max() + 1 == len(alike):
         return copy_groups(X, groups)
-    codes = np.column_stack([distinct_values(column)[0] for _, column in as_table(X).items()])
+    codes = np.column_stack([distinct_values(column)[0] for _, column in by_columns(X).items()])
     return ties(codes, classes, groups)[0]

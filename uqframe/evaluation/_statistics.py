@@ -73,9 +73,16 @@ def _resample(rows_by_group: Array, sizes: Array, drawn: int) -> Iterator[Array]
         yield rows_by_group[shifts + np.arange(len(shifts))]
 
 
-def joint_margin(error: ArrayLike, freedom: float, comparisons: int) -> Array:
+def joint_margin(error: ArrayLike, freedom: ArrayLike, comparisons: int) -> Array:
     """Half-widths of t intervals that hold for all the comparisons at once (Bonferroni)."""
     from scipy.special import stdtrit
 
-    quantile = float(stdtrit(freedom, 1 - (1 - LEVEL) / (2 * comparisons)))
-    return quantile * np.asarray(error, dtype=np.float64)
+    quantile = stdtrit(freedom, 1 - (1 - LEVEL) / (2 * comparisons))
+    return np.asarray(quantile * np.asarray(error, dtype=np.float64))
+
+
+def pooled_freedom(errors: Array, least: int) -> float:
+    """The degrees of freedom of a mean of independent estimates (Welch and Satterthwaite)."""
+    variances = np.square(errors)
+    squares = np.square(variances).sum()
+    return float(least * variances.sum() ** 2 / squares if squares > 0 else least)

@@ -13,7 +13,7 @@ from uqframe.evaluation._charts import Chart
 from uqframe.evaluation._contenders import BASELINE, ORACLE, Contender
 from uqframe.evaluation._entrant import Entrant, check_refittable
 from uqframe.evaluation._splits import Split
-from uqframe.evaluation._statistics import ROUNDING, joint_margin
+from uqframe.evaluation._statistics import ROUNDING, joint_margin, pooled_freedom
 from uqframe.evaluation._study import Study
 from uqframe.evaluation._tally import Marks, Outcome, Tally
 from uqframe.evaluation._wording import gain, percent, spoken
@@ -132,7 +132,7 @@ class Task(ABC):
         return {label: agents(lines.get(label)) for label in labels} if everyone else {}
 
     @classmethod
-    def with_intervals(cls, table: pd.DataFrame, freedom: int) -> pd.DataFrame:
+    def with_intervals(cls, table: pd.DataFrame, freedom: Any) -> pd.DataFrame:
         """Add intervals on the differences that hold for the whole table at once."""
         comparisons = int(((table["measure"] != cls.baseline) & table["difference"].notna()).sum())
         margin = joint_margin(table["difference_se"], freedom, max(comparisons, 1))
@@ -151,8 +151,15 @@ class Task(ABC):
         table = lines.mean(numeric_only=True).assign(kind=lines["kind"].first())
         for error in table.columns[table.columns.str.endswith("_se")]:
             table[error] = lines[error].agg(np.linalg.norm) / len(studies)
-        table = table[lines.size() == len(studies)].reset_index()
-        return cls.with_intervals(table, min(study.freedom for study in studies))
+        least = min(study.freedom for study in studies)
+        freedom = lines["difference_se"].agg(lambda errors: cls.freedom(errors.to_numpy(), least))
+        in_all = lines.size() == len(studies)
+        return cls.with_intervals(table[in_all].reset_index(), freedom[in_all].to_numpy(float))
+
+    @staticmethod
+    def freedom(errors: Array, least: int) -> float:
+        """Of a mean over data sets: by default the cautious choice, that of the poorest."""
+        return least
 
     @classmethod
     def standing(cls, line: Any) -> str:
@@ -242,6 +249,8 @@ class TrainingTask(Task):
     @abstractmethod
     def mark(self, entrant: Entrant, split: Split) -> Marks:
         """One model's results on one split."""
+
+    freedom = staticmethod(pooled_freedom)  # five folds alone leave very few
 
     def against_baseline(
         self, figures: dict[str, Array], curves: dict[str, Array]

@@ -84,7 +84,7 @@ class TrueSplit(TrainingTask):
         return ["a quarter", "all", "all, noisy"]
 
     @classmethod
-    def with_intervals(cls, table: pd.DataFrame, freedom: int) -> pd.DataFrame:
+    def with_intervals(cls, table: pd.DataFrame, freedom: Any) -> pd.DataFrame:
         table = super().with_intervals(table, freedom)
         return table.assign(verdict=[cls.standing(line) for line in table.itertuples()])
 
