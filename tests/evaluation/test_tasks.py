@@ -14,6 +14,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 import uqframe as uq
+from uqframe.evaluation.tasks import unseen as unseen_task
 
 TASKS = ["mistakes", "unseen", "split", "labelling"]
 CELLS = 12
@@ -114,6 +115,19 @@ def test_unseen_is_the_auroc_of_each_class_left_out(forest):
     found = table.set_index("measure")["auroc"]
     assert found.to_dict() == pytest.approx(pd.DataFrame(expected).mean().to_dict())
     assert list(table["difference"]) == pytest.approx(list(found - found["least_confidence"]))
+
+
+def test_on_one_split_the_aurocs_error_is_that_of_the_formula(rows, monkeypatch):
+    @uq.measure(reads=uq.Distribution)
+    def noise(belief):
+        return np.random.default_rng(len(belief.mean)).random(len(belief.mean))
+
+    monkeypatch.setattr(unseen_task, "_MOST_LEFT_OUT", 1)
+    halves = [(np.arange(90), np.arange(90, 300))]
+    table = uq.compare(
+        GaussianNB(), rows[0], np.arange(300) % 3, noise, task="unseen", cv=halves
+    ).table
+    assert table["auroc_se"][0] == pytest.approx(np.sqrt(211 / (12 * 70 * 140)), rel=0.15)
 
 
 def test_with_two_classes_a_region_is_left_out(everything):
@@ -235,7 +249,7 @@ WORDS = [f"{'good' if row % 2 else 'bad'} film{row}" for row in range(300)]
             lambda X, y: {"models": make_pipeline(CountVectorizer(), GaussianNB()), "X": WORDS},
             "no columns",
         ),
-        ("unseen", lambda X, y: {"cv": ShuffleSplit(1, random_state=0)}, "there is one"),
+        ("split", lambda X, y: {"cv": ShuffleSplit(1, random_state=0)}, "two splits"),
         ("split", lambda X, y: {"y": np.zeros(300)}, "two classes"),
         ("split", lambda X, y: {"groups": np.arange(300) % 3}, "there are 3"),
         (

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from uqframe._math.arrays import Array
-from uqframe.opinion._copies import ties
 from uqframe.tables import as_rows, is_sparse
 from uqframe.tables._containers import is_dask, is_records, records_frame
+from uqframe.tables._copies import ties
 from uqframe.tables._hashing import copy_groups
 from uqframe.tables._values import as_table, distinct_values
 

@@ -84,10 +84,11 @@ def _outcomes(task: Task, splits: Iterator[Any], n_jobs: int | None) -> Iterator
     threads, head = thread_count(n_jobs), list(itertools.islice(splits, 2))
     if len(head) > 1:
         return _in_parallel(task, itertools.chain(head, splits), n_jobs)
-    if isinstance(task, TrainingTask):
+    if isinstance(task, TrainingTask) and len(head) < task.fewest_splits:
         raise CannotRunError(
-            f"It needs two splits or more that each have {task.needs}, and there "
-            f"{'is one' if head else 'are none'}."
+            "It needs at least two splits, to show how much the results vary from fit to fit."
+            if head
+            else f"No split has {task.needs}."
         )
     return iter([task.run(head[0], alone=True, threads=threads)])
 

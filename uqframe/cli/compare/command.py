@@ -103,7 +103,7 @@ def compare(
     Trains every model on the same random splits of each FILE, tries each measure on the held-out
     rows, and sets the results beside plain confidence. With no FILE it uses scikit-learn's
     breast-cancer data. With nothing chosen at all it runs a demonstration: a forest and its second
-    opinion, in three tasks, on scikit-learn's handwritten digits too.
+    opinion, in three tasks, on scikit-learn's handwritten digits.
     """
     if files and target is None:
         raise click.UsageError("Name the column of class labels with --target COLUMN.")
@@ -121,7 +121,9 @@ def compare(
     experiment = Experiment(**settings | (demo.SETTINGS if is_demo else {}))
     datasets = demo.datasets() if is_demo else load_datasets(files, target, ignore, reading)
     destination = Destination(out, list(datasets), experiment.tasks, files)
-    comparison = experiment.run(datasets)
+    if is_demo:
+        say(demo.INTRODUCTION)
+    comparison = experiment.run(datasets, demo.splits if is_demo else None)
     written = destination.write(comparison)
     print_results(comparison)
     say(f"Wrote {written}")

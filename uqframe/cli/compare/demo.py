@@ -2,17 +2,35 @@
 
 from typing import Any
 
-from sklearn.datasets import load_breast_cancer, load_digits
+import numpy as np
+from sklearn.datasets import load_digits
+from sklearn.model_selection import StratifiedKFold, train_test_split
 
+from uqframe._math.arrays import Array
 from uqframe.cli.compare.datasets import Datasets, bundled
+
+_TRAINING_ROWS = 400  # few enough to be quick, and to leave mistakes to find in the other 1,397
+_FOLDS = 4
 
 SETTINGS: dict[str, Any] = {
     "tasks": ("mistakes", "unseen", "split"),
     "measures": ("bayes", "error_probability"),
     "second_opinion": True,
-    "runs": 5,
 }
+INTRODUCTION = (
+    f"A demonstration, of about a minute: a forest learns {_TRAINING_ROWS} handwritten digits, with "
+    "and without a second opinion. For your own data: uqframe compare FILE --target COLUMN"
+)
 
 
 def datasets() -> Datasets:
-    return {"breast-cancer": bundled(load_breast_cancer), "digits": bundled(load_digits)}
+    return {"digits": bundled(load_digits)}
+
+
+def splits(task: str, y: Array, seed: int) -> list[tuple[Array, Array]]:
+    train, test = train_test_split(
+        np.arange(len(y)), train_size=_TRAINING_ROWS, stratify=y, random_state=seed
+    )
+    if task != "split":
+        return [(train, test)]
+    return [(train[a], train[b]) for a, b in StratifiedKFold(_FOLDS).split(train, y[train])]

@@ -1,7 +1,7 @@
 """What `uqframe compare` runs: its models, agents, tasks and splits."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -77,10 +77,13 @@ class Experiment:
                 self._models[f"{name} + opinion"] = TableModel(opinion)
         self._runs, self._paper, self._seed, self._jobs = runs, paper, seed, jobs
 
-    def run(self, datasets: Datasets) -> Comparison:
+    def run(
+        self, datasets: Datasets, splits: Callable[[str, Array, int], Any] | None = None
+    ) -> Comparison:
+        """`splits` gives a task's `cv` from the labels and the seed, in place of the usual one."""
         studies = []
         for name, (X, y) in datasets.items():
-            plan = {task: self._splits(task, y) for task in self.tasks}
+            plan = {task: (splits or self._splits)(task, y, self._seed) for task in self.tasks}
             try:
                 bench = make_bench(self._models, X, y, **self._options)
                 studies += run_tasks(
@@ -90,14 +93,14 @@ class Experiment:
                 raise ValueError(f"{name}: {error}") from error
         return Comparison(studies)
 
-    def _splits(self, task: str, y: Array) -> Any:
+    def _splits(self, task: str, y: Array, seed: int) -> Any:
         if self._runs is None and task != "mistakes":
             return FOLDS
         sizes = np.unique_counts(y).counts
         can_stratify = sizes.min() > 1 and len(sizes) <= _HELD_OUT * len(y)
         splitter = StratifiedShuffleSplit if can_stratify and not self._paper else ShuffleSplit
         runs = self._runs or (100 if self._paper else 20)
-        return splitter(runs, test_size=_HELD_OUT, random_state=self._seed)
+        return splitter(runs, test_size=_HELD_OUT, random_state=seed)
 
 
 def _agents(registry: Registry, written: Sequence[str], delta: float | None) -> Any:

@@ -49,7 +49,7 @@ class Task(ABC):
     def run(self, split: Split | None, alone: bool = False, threads: int = 1) -> Outcome:
         bench = self.bench
         test = np.arange(len(bench.y)) if split is None else split.test
-        groups = test if bench.groups is None else bench.groups[test]
+        groups = self.groups()[test]
         group_count = len(np.unique(groups))
         if alone and group_count < 2:
             raise ValueError(
@@ -72,6 +72,10 @@ class Task(ABC):
     @abstractmethod
     def grid(self, tally: Tally) -> Any:
         """The x of each point of a curve."""
+
+    def groups(self) -> Array:
+        """Equal numbers for rows that are resampled together."""
+        return np.arange(len(self.bench.y)) if self.bench.groups is None else self.bench.groups
 
     def method(self) -> list[str]:
         """Sentences on what was done, beyond the splits."""
@@ -228,6 +232,7 @@ class TrainingTask(Task):
     """A task that alters the training rows, and so needs splits and models that it can refit."""
 
     needs: ClassVar[str]  # what a split must have
+    fewest_splits: ClassVar[int] = 2  # one would hide how much the results vary from fit to fit
 
     def __init__(self, bench: Bench) -> None:
         super().__init__(bench)
@@ -240,23 +245,17 @@ class TrainingTask(Task):
 
     def mark_all(self, entrants: list[Entrant], turn: Turn) -> dict[str, Marks]:
         assert turn.split is not None
-        return {entrant.name: self.mark(entrant, turn.split) for entrant in entrants}
+        return {entrant.name: self.mark(entrant, turn.split, turn) for entrant in entrants}
+
+    def groups(self) -> Array:
+        return self.bench.kin
 
     @abstractmethod
     def suits(self, split: Split) -> bool:
         """Whether a split has what the task `needs`. Others are passed over."""
 
     @abstractmethod
-    def mark(self, entrant: Entrant, split: Split) -> Marks:
+    def mark(self, entrant: Entrant, split: Split, turn: Turn) -> Marks:
         """One model's results on one split."""
 
     freedom = staticmethod(pooled_freedom)  # five folds alone leave very few
-
-    def against_baseline(
-        self, figures: dict[str, Array], curves: dict[str, Array]
-    ) -> dict[str, Array]:
-        """The figures of `Marks`, from each line's one figure and its curve."""
-        baseline = figures[str(self.baseline)]
-        return {
-            line: np.hstack([one, one - baseline, curves[line]]) for line, one in figures.items()
-        }

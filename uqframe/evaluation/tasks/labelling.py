@@ -25,7 +25,7 @@ from uqframe.evaluation._rows import kin_of
 from uqframe.evaluation._splits import Split, stratified_order
 from uqframe.evaluation._tally import Marks, Tally
 from uqframe.evaluation._wording import points
-from uqframe.evaluation.tasks._task import TrainingTask
+from uqframe.evaluation.tasks._task import TrainingTask, Turn
 from uqframe.registry import catalog_of
 
 _ROUNDS = 4
@@ -61,7 +61,7 @@ class Labelling(TrainingTask):
     def suits(self, split: Split) -> bool:
         return self._sizes(self._pool(split))[1] >= _SMALLEST_BATCH and len(split.test) > 0
 
-    def mark(self, entrant: Entrant, split: Split) -> Marks:
+    def mark(self, entrant: Entrant, split: Split, turn: Turn) -> Marks:
         pool = self._pool(split)
         first, batch = self._sizes(pool)
         random = self.random(split)
@@ -95,7 +95,11 @@ class Labelling(TrainingTask):
         learned = {line: np.array(curves[line]) for line in known}
         areas = {line: curve[1:].mean() for line, curve in learned.items()}
         sizes = first + batch * np.arange(_ROUNDS + 1)
-        return Marks(self.against_baseline(areas, learned), extras={_SIZES: sizes})
+        figures = {
+            line: np.hstack([area, area - areas[RANDOM], learned[line]])
+            for line, area in areas.items()
+        }
+        return Marks(figures, extras={_SIZES: sizes})
 
     def _learn(
         self, entrant: Entrant, lines: list[str], labelled: Array, test: Array, free: Array

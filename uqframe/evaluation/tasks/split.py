@@ -18,7 +18,7 @@ from uqframe.evaluation._splits import Split, stratified_order
 from uqframe.evaluation._statistics import ROUNDING
 from uqframe.evaluation._tally import Marks, Tally
 from uqframe.evaluation._wording import listed
-from uqframe.evaluation.tasks._task import TrainingTask
+from uqframe.evaluation.tasks._task import TrainingTask, Turn
 
 _FEWER = 4  # times
 _FEWEST_ROWS = 80
@@ -55,7 +55,7 @@ class TrueSplit(TrainingTask):
         kin = np.unique(self.bench.kin[split.train])
         return len(split.train) >= _FEWEST_ROWS and len(kin) >= 2 * _FEWER and len(split.test) > 0
 
-    def mark(self, entrant: Entrant, split: Split) -> Marks:
+    def mark(self, entrant: Entrant, split: Split, turn: Turn) -> Marks:
         train, random = split.train, self.random(split)
         fewer = self._fewer(train, random)
         noisy = self.bench.y[train]
@@ -109,8 +109,9 @@ class TrueSplit(TrainingTask):
                 for verdict, wording in _FINDINGS.items()
                 if (lines["verdict"] == verdict).any()
             ]
-            sentences.append(f"With {model}, the test {where} {'; '.join(findings)}.")
-        return sentences or [
+            sentences.append(f"With {model}, the test {'; '.join(findings)}.")
+        lead = [] if where == "here" or not sentences else [f"This is {where}."]
+        return sentences + lead or [
             "No measure is declared to be epistemic, aleatoric or total, so the table has their "
             "responses and no verdict. A decomposition declares the kinds of its parts."
         ]

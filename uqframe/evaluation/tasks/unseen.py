@@ -13,10 +13,11 @@ from uqframe.evaluation._contenders import CONFIDENCE, NOVELTY
 from uqframe.evaluation._coordinates import coordinates
 from uqframe.evaluation._entrant import Entrant
 from uqframe.evaluation._splits import Split
+from uqframe.evaluation._statistics import bootstrap_error
 from uqframe.evaluation._study import Study
 from uqframe.evaluation._tally import Marks, Tally
 from uqframe.evaluation._wording import listed, percent
-from uqframe.evaluation.tasks._task import TrainingTask
+from uqframe.evaluation.tasks._task import TrainingTask, Turn
 from uqframe.novelty import NoveltyDetector
 
 _MOST_LEFT_OUT = 4  # each costs a fit a split
@@ -39,6 +40,7 @@ class Unseen(TrainingTask):
     columns = (("auroc", "AUROC"),)
     unit = "AUROC"
     chart = Chart("false_alarms", "found", "Ordinary rows flagged", "Rows of the new kind flagged")
+    fewest_splits = 1
     needs = (
         f"held-out rows both inside and outside what is left out, and {_FEWEST_TO_TRAIN} other "
         "rows of two classes to train on"
@@ -63,7 +65,7 @@ class Unseen(TrainingTask):
     def suits(self, split: Split) -> bool:
         return bool(self._usable(split))
 
-    def mark(self, entrant: Entrant, split: Split) -> Marks:
+    def mark(self, entrant: Entrant, split: Split, turn: Turn) -> Marks:
         bench, found = self.bench, []
         for is_new in self._usable(split):
             train = split.train[~is_new[split.train]]
@@ -73,10 +75,20 @@ class Unseen(TrainingTask):
                 entrant.model, adapter=bench.adapters, registry=bench.registry
             ).fit(entrant.rows(train))
             doubts[NOVELTY] = detector.assess(entrant.rows(split.test))["novelty"].to_numpy()
-            found.append({line: _roc(is_new[split.test], doubt) for line, doubt in doubts.items()})
-        means = {line: np.mean([one[line] for one in found], axis=0) for line in found[0]}
-        areas = {line: figures[0] for line, figures in means.items()}
-        return Marks(self.against_baseline(areas, {line: m[1:] for line, m in means.items()}))
+            ranks = {line: np.unique(d, return_inverse=True)[1] for line, d in doubts.items()}
+            found.append((is_new[split.test], ranks))
+        lines = list(found[0][1])
+
+        def figures(rows: Any) -> Array:
+            rocs = [[_roc(new[rows], ranks[line][rows]) for line in lines] for new, ranks in found]
+            means = np.mean(rocs, axis=0)
+            return np.insert(means, 1, means[:, 0] - means[lines.index(CONFIDENCE), 0], axis=1)
+
+        errors = bootstrap_error(figures, turn.groups) if turn.alone else None
+        return Marks(
+            dict(zip(lines, figures(slice(None)), strict=True)),
+            None if errors is None else dict(zip(lines, errors, strict=True)),
+        )
 
     def _usable(self, split: Split) -> list[Array]:
         def is_usable(is_new: Array) -> bool:
@@ -98,10 +110,13 @@ class Unseen(TrainingTask):
 
     @classmethod
     def beside(cls, lines: pd.DataFrame, best: Any) -> list[str]:
-        auroc = lines.set_index("measure")["auroc"]
+        by_name = {line.measure: line for line in lines.itertuples()}
+        plain, detector = by_name[CONFIDENCE], by_name[NOVELTY]
+        clearly = {"better": ", a clear gain", "worse": ", a clear loss"}
         return [
-            f"Its AUROC is {percent(best.auroc)}, plain confidence's {percent(auroc[CONFIDENCE])} "
-            f"and the novelty detector's {percent(auroc[NOVELTY])}."
+            f"Its AUROC is {percent(best.auroc)}, plain confidence's {percent(plain.auroc)}, and "
+            f"the novelty detector's {percent(detector.auroc)}"
+            f"{clearly.get(cls.standing(detector), '')}."
         ]
 
 
@@ -116,10 +131,13 @@ def _regions(X: Any) -> list[Array]:
     )
 
 
-def _roc(is_new: Array, doubt: Array) -> Array:
-    """The area under the ROC curve, then the curve."""
-    from sklearn.metrics import roc_curve
-
-    false_alarms, found, _ = roc_curve(is_new, np.unique(doubt, return_inverse=True)[1])
-    area = np.trapezoid(found, false_alarms)
-    return np.hstack([area, np.interp(_FALSE_ALARMS, false_alarms, found)])
+def _roc(is_new: Array, ranks: Array) -> Array:
+    """The area under the ROC curve, then the curve. scikit-learn's is too slow to resample."""
+    size = ranks.max() + 1
+    false_alarms, found = (
+        np.append(0, np.bincount(side, minlength=size)[::-1].cumsum()) / max(len(side), 1)
+        for side in (ranks[~is_new], ranks[is_new])
+    )
+    return np.append(
+        np.trapezoid(found, false_alarms), np.interp(_FALSE_ALARMS, false_alarms, found)
+    )
