@@ -12,7 +12,8 @@ from sklearn.model_selection import ShuffleSplit
 
 import uqframe as uq
 from uqframe.cli import main
-from uqframe.cli.compare import results
+from uqframe.cli.compare import demo, experiment, results
+from uqframe.cli.models import table_registry
 
 QUICK = ["--target", "label", "--paper", "--runs", "2", "--measure", "margin"]
 
@@ -86,6 +87,45 @@ def test_several_libraries_on_text_gaps_and_a_lone_class():
     assert (found["accuracy"] > 0.55).all()
 
 
+def test_a_plugins_measure_and_agent_run_through_all_four_tasks(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "plugins" / "example")
+    import uqframe_example
+
+    class SmallForest:
+        @uq.hookimpl
+        def uqframe_models(self):
+            return {"small": lambda seed: RandomForestClassifier(5, random_state=seed)}
+
+    registry = table_registry()
+    registry.register(uqframe_example, "example")
+    registry.register(SmallForest(), "small")
+    monkeypatch.setattr(experiment, "table_registry", lambda: registry)
+    pd.concat([table(0), table(1)]).to_csv("tasks.csv", index=False)
+    options = "--measure doubt --measure hartley --agent contamination --agent levi(delta=4)"
+    options += " --task mistakes --task unseen --task split --task labelling --model small --runs 2"
+    result = run("tasks.csv", "--target", "label", *options.split())
+    assert result.exit_code == 0, result.output
+    for name in ("summary", "unseen", "split", "labelling", "tasks"):
+        found = pd.read_csv(f"uqframe-results/{name}.csv")
+        assert {"doubt", "hartley"} <= set(found["measure"])
+        assert set(found["agent"]) == {"contamination", "levi(delta=4)"}
+    assert len(list(Path("uqframe-results").glob("*.png"))) == 5
+    assert result.stdout.count("\nhartley (contamination) ") == 4
+
+
+def test_with_nothing_chosen_it_runs_the_demonstration(monkeypatch):
+    rows = pd.concat([table(seed) for seed in range(2)], ignore_index=True)
+    monkeypatch.setattr(
+        demo, "datasets", lambda: {"toy": (rows[list("abc")], rows["label"].to_numpy())}
+    )
+    monkeypatch.setattr(demo, "_TRAINING_ROWS", 60)
+    result = run()
+    assert set(summary(result)["model"]) == {"rf", "rf + opinion"}
+    assert "A demonstration" in result.stderr
+    assert "The task 'split' cannot run" in result.stderr  # on so few rows
+    assert "novelty" in result.stdout
+
+
 def test_files_with_one_stem_stay_apart():
     Path("old").mkdir()
     table(1).to_csv("old/rows.csv.gz", index=False)
@@ -151,6 +191,12 @@ def test_a_failed_write_leaves_older_results_alone(monkeypatch):
         (["--delta", "0.5"], "at least 1"),
         (["--delta", "nan"], "at least 1"),
         (["--runs", "0"], "--runs"),
+        (["--task", "mistake"], "--task"),
+        (["--agent", "levy"], "Did you mean 'levi'"),
+        (["--agent", "levi(4)"], "Cannot read --agent"),
+        (["--agent", "levi(width=4)"], "delta"),
+        (["--agent", "bayes", "--delta", "3"], "Add --agent levi"),
+        (["--paper", "--second-opinion"], "Leave out"),
         (["--jobs", "0"], "--jobs"),
         (["--review-rate", "20"], "--review-rate"),
         (["--out", "rows.csv"], "is a file"),

@@ -16,11 +16,12 @@ from uqframe._plugins.choosing import Adapters, Agents, make_plan, resolve_all
 from uqframe.errors import UnsupportedModelError, warn
 from uqframe.evaluation._contenders import Contender, MeasureList, choose_contenders, under_agents
 from uqframe.evaluation._labels import as_labels, as_targets
-from uqframe.evaluation._rows import in_memory, kin_of
+from uqframe.evaluation._rows import by_columns, in_memory
 from uqframe.interfaces import Agent, EnsembleAdapter
 from uqframe.members import AnyMembers
 from uqframe.registry import Registry, catalog_of, or_default
 from uqframe.tables import count_rows
+from uqframe.tables._copies import ties
 
 
 class CannotRunError(UnsupportedModelError):
@@ -59,7 +60,7 @@ class Bench:
     @functools.cached_property
     def kin(self) -> Array:
         """Equal numbers for rows that are copies or share a group."""
-        return kin_of(self.X, self.classes, self.groups)
+        return ties(by_columns(self.X), self.classes, self.groups).groups
 
 
 def make_bench(

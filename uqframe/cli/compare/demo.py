@@ -18,8 +18,8 @@ SETTINGS: dict[str, Any] = {
     "second_opinion": True,
 }
 INTRODUCTION = (
-    f"A demonstration, of about a minute: a forest learns {_TRAINING_ROWS} handwritten digits, with "
-    "and without a second opinion. For your own data: uqframe compare FILE --target COLUMN"
+    f"A demonstration, of about a minute: a forest learns {_TRAINING_ROWS} handwritten digits, "
+    "with and without a second opinion. For your own data: uqframe compare FILE --target COLUMN"
 )
 
 

@@ -21,12 +21,13 @@ from uqframe.evaluation._coordinates import coordinates
 from uqframe.evaluation._entrant import Entrant
 from uqframe.evaluation._labels import matches
 from uqframe.evaluation._pick import spread_out
-from uqframe.evaluation._rows import kin_of
+from uqframe.evaluation._rows import by_columns
 from uqframe.evaluation._splits import Split, stratified_order
 from uqframe.evaluation._tally import Marks, Tally
 from uqframe.evaluation._wording import points
 from uqframe.evaluation.tasks._task import TrainingTask, Turn
 from uqframe.registry import catalog_of
+from uqframe.tables._copies import ties
 
 _ROUNDS = 4
 _FIRST_ROWS = (30, 100)  # a tenth of the pool, within these
@@ -56,7 +57,10 @@ class Labelling(TrainingTask):
         catalog = catalog_of(bench.registry)
         if offers(catalog, MARGIN) and all(one.name != MARGIN for one in bench.contenders):
             self.contenders = [*bench.contenders, contender(catalog, MARGIN, BASELINE)]
-        self._copies, self._places = kin_of(bench.X, bench.classes, None), coordinates(bench.X)
+        self._copies, self._places = (
+            ties(by_columns(bench.X), bench.classes).copies,
+            coordinates(bench.X),
+        )
 
     def suits(self, split: Split) -> bool:
         return self._sizes(self._pool(split))[1] >= _SMALLEST_BATCH and len(split.test) > 0

@@ -81,7 +81,7 @@ class Unseen(TrainingTask):
 
         def figures(rows: Any) -> Array:
             rocs = [[_roc(new[rows], ranks[line][rows]) for line in lines] for new, ranks in found]
-            means = np.mean(rocs, axis=0)
+            means: Array = np.mean(rocs, axis=0)
             return np.insert(means, 1, means[:, 0] - means[lines.index(CONFIDENCE), 0], axis=1)
 
         errors = bootstrap_error(figures, turn.groups) if turn.alone else None
