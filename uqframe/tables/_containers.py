@@ -1,7 +1,8 @@
 """Telling containers apart, counting and slicing their rows, and converting them to pandas."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -127,24 +128,30 @@ def records_frame(X: Any) -> Any:
 
 
 def try_as_pandas(function: Callable[[Any], Result], X: Any) -> Result:
-    """Call code that is not ours on `X` as a pandas frame or, if it refuses that, as it came.
+    """Call code that is not ours on `X` as a pandas frame or, if it refuses that, in another form.
 
     A user's transformer may be written for one library, and nothing says which. Dicts go first
     as they came, since some steps take those and would misread a frame.
     """
-    if is_foreign(X):
-        first = to_pandas(X)
-    elif is_records(X):
-        first = X
-    else:
-        return function(X)
     try:
-        return function(first)
-    except Exception as error:
-        try:
-            return function(records_frame(X) if first is X else X)
-        except Exception:
-            raise error from None
+        return function(to_pandas(X))
+    except Exception:
+        with suppress(Exception):
+            for other in _other_forms(X):
+                with suppress(Exception):
+                    return function(other)
+        raise
+
+
+def _other_forms(X: Any) -> Iterator[Any]:
+    if is_records(X):
+        X = records_frame(X)
+        yield X
+    elif is_foreign(X):
+        yield X
+    polars = sys.modules.get("polars")
+    if polars and not isinstance(X, polars.DataFrame) and labels_of(X) is not None:
+        yield polars.from_pandas(to_pandas(X))
 
 
 def _wrapped(X: Any) -> Any:

@@ -35,6 +35,15 @@ def spellings_in(values: Iterable[Any]) -> tuple[Gap, ...]:
     return tuple(dict.fromkeys(filter(None, map(_spelling, values))))
 
 
+def is_settled(dtype: Any, kind: Kind | None, gaps: tuple[Gap, ...]) -> bool:
+    """Whether the dtype alone shows that `conformed` has nothing to do."""
+    if "nan" not in gaps:
+        return False
+    if isinstance(dtype, np.dtype):
+        return dtype.kind in "biuf" and kind in {"number", None}
+    return kind in {"text", None} and dtype.name == "str"  # pandas' text with NaN for a gap
+
+
 def conformed(column: Any, name: str, kind: Kind | None, gaps: tuple[Gap, ...]) -> Any:
     """The column as a model of this kind takes it; itself where nothing is to change."""
     import pandas as pd

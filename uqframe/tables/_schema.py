@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from uqframe._math.arrays import Array
 from uqframe.storage import Versioned
 from uqframe.tables import _containers as containers
-from uqframe.tables._kinds import Gap, Kind, conformed, kind_of, spellings_in
+from uqframe.tables._kinds import Gap, Kind, conformed, is_settled, kind_of, spellings_in
 from uqframe.tables._names import find_columns, warn_if_out_of_order
 from uqframe.tables._numbers import as_numbers, category_codes
 
@@ -181,12 +181,11 @@ class Schema(Versioned):
     def _conformed(self, frame: Any) -> Any:
         result = frame
         for at, dtype in enumerate(frame.dtypes.tolist()):
-            kind = self.kind(at)
-            is_plain = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-            if (is_plain and kind in {"number", None} and at not in self.gaps) or at in self.unused:
+            kind, gaps = self.kind(at), self.gaps.get(at, ("nan",))
+            if at in self.unused or is_settled(dtype, kind, gaps):
                 continue
             column = frame.iloc[:, at]
-            values = conformed(column, self.label(at), kind, self.gaps.get(at, ("nan",)))
+            values = conformed(column, self.label(at), kind, gaps)
             if values is not column:
                 result = frame.copy(deep=False) if result is frame else result
                 result.isetitem(at, values.set_axis(result.index))
