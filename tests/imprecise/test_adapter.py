@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -93,10 +94,12 @@ def test_a_quantifier_outlives_refitting_and_pickling(model):
         pd.testing.assert_frame_equal(kept.quantify(X), expected, check_exact=True)
 
 
-def test_wrong_columns_are_refused(model):
-    for wrong in (X[["a", "b"]], X[["b", "a", "kind"]], X.assign(c=0), np.zeros((3, 2))):
-        with pytest.raises(ValueError, match="columns"):
+def test_columns_are_matched_by_name(model):
+    for wrong, cause in [(X[["a", "b"]], "missing.*kind"), (np.zeros((3, 2)), "2 columns")]:
+        with pytest.raises(ValueError, match=cause):
             uq.quantify(model, wrong)
+    for rows in (X[["b", "a", "kind"]], X.assign(c=0), pa.table(X), X.to_dict("records")):
+        np.testing.assert_array_equal(uq.compose(model).members(rows).point, model.predict_proba(X))
 
 
 def test_leaves_are_the_heaviest_and_parents_lead_to_the_root(model):
@@ -133,11 +136,20 @@ def test_a_subclass_keeps_its_own_answers():
     assert not uq.Registry.discover().adapter("imprecise").accepts(Flat().fit(X, y))
 
 
-def test_unfitted_models_and_regressors_are_refused():
+def test_an_unfitted_model_is_refused():
     with pytest.raises(NotFittedError):
         uq.compose(ImpreciseTreeClassifier())
-    with pytest.raises(uq.UnsupportedModelError):
-        uq.compose(ImpreciseTreeRegressor().fit(X, np.arange(400)))
+
+
+@pytest.mark.parametrize("aggregate", ["mean", "median"])
+def test_a_regression_trees_epistemic_variance_is_its_spread(aggregate):
+    target = X["a"].fillna(0) + np.arange(400) % 3
+    tree = ImpreciseTreeRegressor(aggregate=aggregate).fit(X, target)
+    result = uq.quantify(tree, X, "epistemic_variance")
+    np.testing.assert_array_equal(result["prediction"], tree.predict(X))
+    np.testing.assert_allclose(result["epistemic_variance"], tree.spread(X), atol=1e-12)
+    with pytest.raises(uq.UnsupportedModelError, match="train="):
+        uq.quantify(tree, X)
 
 
 def test_the_models_are_registered():

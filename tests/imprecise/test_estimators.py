@@ -110,7 +110,7 @@ def test_wrong_columns_are_refused(model, frame):
     extra = frame.copy()
     extra[frame.columns[-1] * 2] = 0
     for wrong in (frame.iloc[:, :3], frame.iloc[:, ::-1], extra):
-        with pytest.raises(ValueError, match="feature"):
+        with pytest.raises(ValueError, match=r"feature|numbered columns"):
             model.predict(wrong)
 
 

@@ -23,7 +23,7 @@ from boosting.common import (
     xgb,
 )
 from uqframe.testing import check_adapter
-from uqframe_plugins.wrappers import committees
+from uqframe_plugins.wrappers import family
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 
@@ -48,8 +48,8 @@ def test_bagging_of_anything(estimator, features):
     X, y = problem(3)
     model = bag(estimator, **features).fit(named(X), LABELS[y])
     assert assert_reproduces(model, named(X)).proba.shape == (300, 4, 3)
-    with pytest.raises(ValueError, match="another order"):
-        uq.quantify(model, named(X).iloc[:, ::-1])
+    reordered = uq.compose(model).members(named(X).iloc[:, ::-1])
+    np.testing.assert_array_equal(reordered.prediction, model.predict(named(X)))
 
 
 def test_bagged_trees_take_gaps_and_sparse_rows_and_offer_leaves():
@@ -185,7 +185,7 @@ def test_bad_lists(models, cause):
 
 def test_a_large_model_in_a_list_is_read_in_parts(monkeypatch):
     X, y = problem()
-    monkeypatch.setattr(committees, "_INNER_VALUES", 2**13)
+    monkeypatch.setattr(family, "_INNER_VALUES", 2**13)
     ensemble, rows = uq.compose([forest(50).fit(X, y)]).ensemble, np.tile(X, (13, 1))
     expected = np.tile(ensemble.members(X).point, (13, 1))
     tracemalloc.start()
@@ -194,3 +194,32 @@ def test_a_large_model_in_a_list_is_read_in_parts(monkeypatch):
     tracemalloc.stop()
     np.testing.assert_array_equal(point, expected)
     assert peak < len(rows) * 50 * 2 * 8 / 3
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {0: 1, 1: 7.3}])
+def test_class_weights_leave_a_bagged_tree_the_rows_that_it_drew(class_weight):
+    X, y = problem()
+    model = bag(DecisionTreeClassifier(class_weight=class_weight)).fit(X, y)
+    for seat in uq.compose(model).ensemble.seats:
+        assert seat.ensemble.sizes.sum() == pytest.approx(300)
+
+
+@pytest.mark.skipif(
+    "categorical_features" not in DecisionTreeClassifier().get_params(), reason="scikit-learn 1.10"
+)
+def test_committees_of_categorical_trees():
+    X, _ = problem()
+    X[:, 0] = np.arange(300) % 12
+    tree = DecisionTreeClassifier(max_depth=3, categorical_features=[0], random_state=0)
+    voting = VotingClassifier([("a", tree), ("b", forest())], voting="soft")
+    for model in (bag(tree), voting):
+        assert_reproduces(model.fit(X, X[:, 0] % 3 == 0), X)
+
+
+def test_a_wrong_reading_of_a_committee_is_caught():
+    X, y = problem()
+    model = VotingClassifier([("a", forest()), ("b", forest(9))], voting="soft").fit(X, y)
+    quantifier = uq.compose(model)
+    vars(quantifier.ensemble)["weights"] = np.array([1.0, 9.0])
+    with pytest.raises(uq.UnsupportedModelError, match="cannot reproduce"):
+        quantifier.quantify(X)

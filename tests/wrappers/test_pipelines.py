@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from imblearn import pipeline as imbalanced
+from imblearn.over_sampling import SMOTE
+from imblearn.under_sampling import RandomUnderSampler
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction import DictVectorizer
@@ -13,7 +15,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, OneHotEncoder, StandardScaler
 
 import uqframe as uq
 from boosting.common import (
@@ -26,6 +28,7 @@ from boosting.common import (
     problem,
     xgb,
 )
+from uqframe_plugins.wrappers import pipeline as pipeline_module
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 
@@ -94,16 +97,38 @@ def test_one_step_and_passthrough(blanks):
     assert_reproduces(Pipeline([*blanks, ("model", forest())]).fit(named(X), y), named(X))
 
 
-class Sampler(BaseEstimator):
-    def fit_resample(self, X, y):
-        return X[::2], y[::2]
-
-
-def test_samplers_are_left_out():
+@pytest.mark.parametrize("last", [forest, LogisticRegression])
+def test_samplers_are_left_out(last):
     X, y = problem()
-    fitted = make_pipeline(StandardScaler(), forest()).fit(X, y)
-    sampled = Pipeline([("sampler", Sampler()), *fitted.steps])
-    assert_reproduces(sampled, X, fitted.predict_proba(X))
+    steps = RandomUnderSampler(random_state=0), StandardScaler(), SMOTE(random_state=0), last()
+    assert_reproduces(imbalanced.make_pipeline(*steps).fit(named(X), y), named(X))
+
+
+@pytest.mark.parametrize("end", ["passthrough", MinMaxScaler()])
+def test_a_nested_imbalanced_pipeline_is_no_sampler(end):
+    X, y = problem()
+    nested = imbalanced.Pipeline([("scale", StandardScaler()), ("end", end)])
+    assert_reproduces(make_pipeline(nested, forest()).fit(9 * X + 5, y), 9 * X + 5)
+
+
+def test_a_wrong_reading_of_the_steps_is_caught(monkeypatch):
+    X, y = problem()
+    model = make_pipeline(StandardScaler(), MinMaxScaler(), forest()).fit(X, y)
+    monkeypatch.setattr(pipeline_module, "transformers_of", lambda model: [model[0]])
+    with pytest.raises(uq.UnsupportedModelError, match="cannot reproduce"):
+        uq.quantify(model, X)
+
+
+def test_the_check_outlives_a_refit_and_no_forest_is_stored():
+    X, y = problem()
+    model = make_pipeline(StandardScaler(), make_pipeline(MinMaxScaler(), forest())).fit(X, y)
+    quantifier, expected = uq.compose(model), model.predict_proba(X)
+    model.fit(X + 5, 1 - y)
+    np.testing.assert_array_equal(quantifier.ensemble.own_output(X), expected)
+    saved = pickle.dumps(quantifier)
+    assert b"sklearn.ensemble" not in saved
+    assert b"sklearn.tree" not in saved
+    np.testing.assert_array_equal(pickle.loads(saved).members(X).point, expected)
 
 
 def test_categories_that_each_block_makes_afresh():
@@ -112,18 +137,6 @@ def test_categories_that_each_block_makes_afresh():
     as_categories = FunctionTransformer(lambda frame: frame.astype({"color": "category"}))
     for model in (xgb(enable_categorical=True), lgbm()):
         assert_reproduces(make_pipeline(as_categories, model).fit(X, y[X.index]), X)
-
-
-@pytest.mark.parametrize(
-    ("spoil", "fault"),
-    [(lambda X: X[["size", "color", "x"]], "another order"), (lambda X: X.assign(e=1), "extra")],
-)
-def test_columns_that_a_column_transformer_lets_pass_are_refused(spoil, fault):
-    X, y = mixed()
-    pipeline = make_pipeline(encoder(), forest()).fit(X, y)
-    pipeline.predict(spoil(X))
-    with pytest.raises(ValueError, match=fault):
-        uq.quantify(pipeline, spoil(X))
 
 
 def test_refitting_changes_nothing_and_neither_does_pickling():

@@ -5,16 +5,14 @@ import functools
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import uqframe as uq
 from uqframe.storage import Versioned
-from uqframe.tables import Schema, try_as_pandas
-from uqframe_plugins._shared.libraries import (
-    is_instance,
-)
+from uqframe.tables import Schema, to_pandas, try_as_pandas
+from uqframe_plugins._shared.libraries import is_instance, is_regressor
 
 Result = TypeVar("Result")
 
@@ -27,7 +25,17 @@ def inherits(model: Any, method: str, *libraries: str) -> bool:
     return owner is None or owner.__module__.partition(".")[0] in libraries
 
 
+def keeps_its_output(model: Any, *libraries: str) -> bool:
+    """A subclass with probabilities or numbers of its own no longer follows from its members."""
+    return inherits(model, "predict" if is_regressor(model) else "predict_proba", *libraries)
+
+
 def several_outputs(model: Any) -> Exception:
+    if is_regressor(model):
+        return uq.UnsupportedModelError(
+            f"This {type(model).__name__} predicts several outputs (several targets), and uqframe "
+            "measures one number per row. Fit one model for each target."
+        )
     return uq.UnsupportedModelError(
         f"This {type(model).__name__} predicts several outputs (multilabel or multi-output), and "
         "uqframe measures one label per row. Fit one model for each output."
@@ -79,16 +87,29 @@ class Snapshot(Versioned):
         with config_context(transform_output=self.transform_output), one_thread():
             yield self.model
 
-    def call(self, method: str, X: Any, schema: Schema | None = None) -> Any:
+    def call(
+        self, method: str, X: Any, schema: Schema | None = None, as_given: bool = False
+    ) -> Any:
         with self.opened() as model:
-            return given_rows(getattr(model, method), X, schema)
+            return given_rows(getattr(model, method), X, schema, as_given)
 
 
-def given_rows(function: Callable[[Any], Result], X: Any, schema: Schema | None) -> Result:
-    """Call a model's own code on a copy of its columns of `X`, in a container that it takes."""
-    if schema is None:
-        return try_as_pandas(lambda rows: function(writable(rows)), X)
-    return try_as_pandas(lambda rows: function(writable(schema.match(rows))), schema.rows(X))
+def given_rows(
+    function: Callable[[Any], Result], X: Any, schema: Schema | None, as_given: bool = False
+) -> Result:
+    """Call a model's own code on a copy of its columns of `X`, in a container that it takes.
+
+    pandas is tried first, where gaps can be respelled; with `as_given`, the caller's container is.
+    """
+
+    def call(rows: Any) -> Result:
+        return function(writable(rows if schema is None else schema.match(rows)))
+
+    X = X if schema is None else schema.rows(X)
+    if as_given and to_pandas(X) is not X:
+        with suppress(Exception):  # if pandas fails too, that error is raised
+            return call(X)
+    return try_as_pandas(call, X)
 
 
 def writable(X: Any) -> Any:

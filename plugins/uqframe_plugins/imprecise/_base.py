@@ -6,13 +6,14 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import uqframe as uq
 from uqframe.storage import Versioned
-from uqframe.tables import Schema, is_frame, to_pandas
+from uqframe.tables import Schema
 from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins.imprecise._encoding import checked_rows, encode, features, schema_with
 from uqframe_plugins.imprecise._structure import Tree, normalized
@@ -72,6 +73,10 @@ class ImpreciseModel(Versioned, BaseEstimator, ABC):
     @abstractmethod
     def _grow(self, training: Training) -> list[Tree]: ...
 
+    @abstractmethod
+    def _members(self, values: Array) -> uq.Members | uq.NumericMembers:
+        """For encoded rows."""
+
     def _features_per_node(self, count: int) -> int:
         return count
 
@@ -79,10 +84,8 @@ class ImpreciseModel(Versioned, BaseEstimator, ABC):
         check_is_fitted(self)
         self._validate_params()
         schema = self._schema
-        X = to_pandas(schema.rows(X))
-        if not (schema.names and is_frame(X)):  # scikit-learn has its own words for these
-            X = checked_rows(X, keep_objects=bool(schema.categories))
-            validate_data(self, X, reset=False, skip_check_array=True)
+        X = checked_rows(schema.rows(X), keep_objects=bool(schema.categories))
+        validate_data(self, X, reset=False, skip_check_array=True)
         return encode(schema, X)
 
     def __sklearn_tags__(self) -> Any:
@@ -123,36 +126,42 @@ class ImpreciseClassifier(ClassifierMixin, ImpreciseModel):
         labels: Array = self.classes_[best]
         return labels
 
-    @abstractmethod
-    def _members(self, values: Array) -> tuple[Array, Array | None, Array]:
-        """For encoded rows: the members' probabilities, their weights, and `predict_proba`."""
-
 
 class ImpreciseEnsemble(uq.Ensemble, Versioned):
     """Holds the model itself, which pickles as plain arrays with a format version."""
+
+    schema: Schema
 
     def __init__(self, model: Any) -> None:
         model._validate_params()  # noqa: SLF001
         # Fitting replaces a model's arrays and never writes to them, so a shallow copy is safe.
         self.model = copy.copy(model)
-        self.classes, self.schema = np.array(model.classes_), model._schema  # noqa: SLF001
+        self.classes = np.array(model.classes_) if hasattr(model, "classes_") else None
+        self.schema = model._schema  # noqa: SLF001
         if hasattr(model, "get_n_leaves"):
             self.max_members = model.get_n_leaves()
             self.notes = (_LEAF_NOTE,)
 
-    def members(self, X: Any) -> uq.Members:
-        proba, weights, point = self.model._members(encode(self.model._schema, X))  # noqa: SLF001
-        return uq.Members(proba, weights, point=point, classes=self.classes)
+    def members(self, X: Any) -> Any:
+        return self.model._members(encode(self.schema, X))  # noqa: SLF001
+
+    def own_output(self, X: Any) -> Array:
+        """On rows with the names of training, or else scikit-learn would warn."""
+        rows = self.schema.conform(X)
+        names = getattr(self.model, "feature_names_in_", range(self.schema.count))
+        rows = pd.DataFrame(rows).set_axis(names, axis=1)
+        predict = self.model.predict if self.classes is None else self.model.predict_proba
+        return np.asarray(predict(rows))
 
     def leaves(self, X: Any) -> Array:
-        values = encode(self.model._schema, X)  # noqa: SLF001
+        values = encode(self.schema, X)
         return np.column_stack([tree.heaviest_nodes(values) for tree in self.model._trees])  # noqa: SLF001
 
     def parents(self) -> list[Array]:
         return [tree.parents() for tree in self.model._trees]  # noqa: SLF001
 
     def features(self, X: Any) -> Any:
-        return features(self.model._schema, X)  # noqa: SLF001
+        return features(self.schema, X)
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
         return state | {"schema": state["model"]._schema}  # noqa: SLF001

@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+import uqframe as uq
 from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins.imprecise._base import CLASSIFIER_CONSTRAINTS, ImpreciseClassifier
 from uqframe_plugins.imprecise._structure import Tree
@@ -159,10 +160,10 @@ class ImpreciseForestClassifier(ImpreciseClassifier):
         weights = 1 / (_SPREAD_FLOOR + spread) if self.tree_weights == "spread" else None
         return proba, weights, _average(proba, weights)
 
-    def _members(self, values: Array) -> tuple[Array, Array | None, Array]:
+    def _members(self, values: Array) -> uq.Members:
         proba, weights, mean = self._vote(values)
         by_row = None if weights is None else np.ascontiguousarray(weights.T)
-        return np.ascontiguousarray(proba.swapaxes(0, 1)), by_row, mean
+        return uq.Members(proba.swapaxes(0, 1), by_row, point=mean, classes=self.classes_)
 
 
 def _average(values: Array, weights: Array | None) -> Array:

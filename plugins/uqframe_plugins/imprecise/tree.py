@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+import uqframe as uq
 from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins.imprecise._base import (
     CLASSIFIER_CONSTRAINTS,
@@ -106,6 +107,15 @@ class _SingleTree(ImpreciseModel):
     def _grow(self, training: Training) -> list[Tree]:
         return [training.grow()]
 
+    def _reached(self, values: Array) -> tuple[Array, Array, Array]:
+        """Each row's leaves' values (rows, leaves, outputs), their weights, and their aggregate."""
+        tree = self._tree
+        summary = tree.summarize(values)
+        rows, width = len(values), summary.reached.max()
+        leaves, weights = tree.list_leaves(values, width * np.arange(rows + 1))
+        found = tree.values.take(leaves.reshape(rows, width), axis=0)
+        return found, weights.reshape(rows, width), tree.aggregate(values, self.aggregate, summary)
+
     def _aggregate(self, X: Any) -> Array:
         values, tree = self._encode(X), self._tree
         return tree.aggregate(values, self.aggregate, tree.summarize(values))
@@ -176,13 +186,9 @@ class ImpreciseTreeClassifier(ImpreciseClassifier, _SingleTree):
         """Class probabilities, of shape (rows, classes), aggregated over each row's leaves."""
         return self._aggregate(X)
 
-    def _members(self, values: Array) -> tuple[Array, Array, Array]:
-        tree = self._tree
-        summary = tree.summarize(values)
-        rows, width = len(values), summary.reached.max()
-        leaves, weights = tree.list_leaves(values, width * np.arange(rows + 1))
-        proba = tree.values.take(leaves.reshape(rows, width), axis=0)
-        return proba, weights.reshape(rows, width), tree.aggregate(values, self.aggregate, summary)
+    def _members(self, values: Array) -> uq.Members:
+        proba, weights, point = self._reached(values)
+        return uq.Members(proba, weights, point=point, classes=self.classes_)
 
 
 class ImpreciseTreeRegressor(RegressorMixin, _SingleTree):
@@ -233,6 +239,11 @@ class ImpreciseTreeRegressor(RegressorMixin, _SingleTree):
     def predict(self, X: Any) -> Array:
         """Each row's target, aggregated over its leaves."""
         return self._aggregate(X)[:, 0]
+
+    def _members(self, values: Array) -> uq.NumericMembers:
+        """A leaf keeps only its mean, so the noise is not known."""
+        means, weights, point = self._reached(values)
+        return uq.NumericMembers(means[:, :, 0], None, weights, prediction=point[:, 0])
 
 
 def _depth_limit(max_depth: object) -> float:

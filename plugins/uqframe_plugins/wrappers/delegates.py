@@ -1,13 +1,14 @@
 """Wrappers whose probabilities are those of the one model inside."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import uqframe as uq
-from uqframe_plugins._shared.forwarding import OwnRule
-from uqframe_plugins._shared.libraries import (
-    require_fitted,
-)
+from uqframe.storage import Versioned
+from uqframe_plugins._shared.foreign import keeps_its_output
+from uqframe_plugins._shared.forwarding import OwnRule, with_own_rule
+from uqframe_plugins._shared.libraries import require_fitted
 from uqframe_plugins.wrappers.family import WrapperAdapter
 
 
@@ -47,3 +48,21 @@ class ThresholdAdapter(WrapperAdapter):
         if not hasattr(model, "threshold"):  # a fixed one works unfitted, around a fitted model
             require_fitted(model)
         return OwnRule(context.bind(getattr(model, "estimator_", model.estimator)), model)
+
+
+@dataclass(frozen=True)
+class GateAdapter(uq.EnsembleAdapter, Versioned):
+    """SelectiveClassifier: the members of its estimator."""
+
+    def accepts(self, model: Any) -> bool:
+        # The first test spares other models the import of the gate.
+        is_gate = hasattr(model, "decide") and isinstance(model, uq.SelectiveClassifier)
+        return is_gate and keeps_its_output(model, "uqframe")
+
+    def bind(self, model: Any, context: uq.Context) -> uq.Ensemble:
+        require_fitted(model)
+        ensemble: uq.Ensemble = model.quantifier_.ensemble
+        with suppress(uq.UnsupportedModelError):  # the gate may have an adapter that we lack
+            if not (afresh := context.bind(model.estimator_)).point_only:
+                ensemble = afresh
+        return with_own_rule(ensemble, model, "uqframe")

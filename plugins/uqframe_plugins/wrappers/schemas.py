@@ -1,5 +1,6 @@
 """What a wrapper's columns are, as the transformers and models inside it tell."""
 
+import functools
 import math
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,6 +9,17 @@ from uqframe.tables import Schema
 from uqframe_plugins._shared.libraries import is_instance, schema_of
 
 _MOST_COLUMNS = 10_000  # a wider table is a matrix of numbers
+_NUMERIC_MODULES = (
+    "sklearn.preprocessing._data",
+    "sklearn.preprocessing._discretization",
+    "sklearn.preprocessing._polynomial",
+    "sklearn.decomposition",
+    "sklearn.feature_selection._rfe",
+    "sklearn.impute._iterative",
+    "sklearn.impute._knn",
+)
+_ENCODERS = ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder")
+ANY_GAP: tuple[Any, ...] = ("nan", "none", "na")  # so none of them is respelled
 
 
 class _Facts(NamedTuple):
@@ -15,34 +27,96 @@ class _Facts(NamedTuple):
 
     kind: Any = None
     categories: tuple[Any, ...] = ()
-    gaps: tuple[Any, ...] = ()
+    gaps: tuple[Any, ...] = ()  # the spellings that a step knows; none if no step has said
     used: bool = True
+
+
+_NUMBER = _Facts("number", gaps=("nan",))
+
+
+def transformers_of(pipeline: Any) -> list[Any]:
+    """The steps before the last that act on the rows to predict.
+
+    Only imbalanced-learn's Pipeline leaves out what can resample. scikit-learn's runs it.
+    """
+    steps = [step for _, step in pipeline.steps[:-1] if not isinstance(step, str | None)]
+    skips_samplers = is_instance(pipeline, "imblearn.pipeline", "Pipeline")
+    return [step for step in steps if not (skips_samplers and hasattr(step, "fit_resample"))]
 
 
 def model_schema(model: Any) -> Schema | None:
     """For a model that is called as a whole, and may be a Pipeline."""
-    while is_instance(model, "sklearn.frozen", "FrozenEstimator"):
-        model = model.estimator
+    if is_instance(model, "sklearn.frozen", "FrozenEstimator"):
+        return model_schema(model.estimator)
     if not is_instance(model, "sklearn.pipeline", "Pipeline"):
-        return schema_of(model)
-    *steps, last = (step for _, step in model.steps if not isinstance(step, str | None))
-    return chain_schema(steps, None) if steps else model_schema(last)
+        is_search = hasattr(model, "best_estimator_")
+        return model_schema(model.best_estimator_) if is_search else schema_of(model)
+    steps, last = transformers_of(model), model.steps[-1][1]
+    while is_instance(last, "sklearn.pipeline", "Pipeline"):
+        steps, last = steps + transformers_of(last), last.steps[-1][1]
+    return chain_schema(steps, schema_of(last)) if steps else model_schema(last)
 
 
 def chain_schema(steps: list[Any], last: Schema | None) -> Schema | None:
     """For fitted transformers that feed a model whose own schema is `last`."""
+    steps = _flat(steps)
+    if not steps:
+        return last
     columns = schema_of(steps[0])
     if columns is None or columns.count > _MOST_COLUMNS:
         return columns
+    if columns.names is None and _is_unchecked_function(steps[0]):
+        return None  # it counted the first row, which may be a list of words or an image
     takes_numbers = last is not None and last.usual_kind == "number" and not last.kinds
-    facts = _of_chain(steps, columns.count, _Facts("number" if takes_numbers else None))
+    facts = _of_chain(steps, columns.count, _NUMBER if takes_numbers else _Facts())
+    later = gaps_by_name(named_later(steps[1:], last))
+    names = columns.names or (None,) * columns.count
+    gaps = [one.gaps or later.get(name, ANY_GAP) for one, name in zip(facts, names, strict=True)]
     return replace(
         columns,
         kinds={at: one.kind for at, one in enumerate(facts) if one.kind},
         categories={at: one.categories for at, one in enumerate(facts) if one.categories},
-        gaps={at: one.gaps for at, one in enumerate(facts) if one.gaps not in {(), ("nan",)}},
+        gaps={at: known for at, known in enumerate(gaps) if known != ("nan",)},
         unused=tuple(at for at, one in enumerate(facts) if not one.used),
     )
+
+
+def named_later(steps: list[Any], last: Schema | None) -> Schema | None:
+    """The schema of the first of these steps that knows its columns' names.
+
+    A user's own step before it says nothing of itself, but mostly hands columns on by name.
+    """
+    steps = _flat(steps)
+    named = (at for at, step in enumerate(steps) if hasattr(step, "feature_names_in_"))
+    first = next(named, None)
+    schema = last if first is None else chain_schema(steps[first:], last)
+    return schema if schema and schema.names else None
+
+
+def gaps_by_name(schema: Schema | None) -> dict[Any, tuple[Any, ...]]:
+    if schema is None:
+        return {}
+    return {name: schema.gaps.get(at, ("nan",)) for at, name in enumerate(schema.names or ())}
+
+
+def guided(schema: Schema | None, later: Schema, frame: Any) -> Schema | None:
+    """The first step's schema for one frame, with what a later step knows of the same names."""
+    if schema is None:
+        known = gaps_by_name(later)
+        gaps = {at: known.get(name, ANY_GAP) for at, name in enumerate(frame.columns)}
+        schema = Schema(len(gaps), tuple(map(str, frame.columns)), gaps=gaps)
+    # A column of nothing but gaps has no type of its own. Any other may be changed on the way.
+    texts = {name for at, name in enumerate(later.names or ()) if later.kind(at) == "text"}
+    empty = texts & set(frame.columns[frame.isna().all()])
+    kinds: Any = {at: "text" for at, name in enumerate(schema.names or ()) if name in empty}
+    return replace(schema, kinds=kinds | dict(schema.kinds))
+
+
+def is_understood(schema: Schema | None) -> bool:
+    """Whether the kind of every column that counts is known."""
+    if schema is None:
+        return False
+    return all(schema.kind(at) for at in set(range(schema.count)) - set(schema.unused))
 
 
 def joint_schema(schemas: list[Schema | None]) -> Schema | None:
@@ -55,42 +129,58 @@ def joint_schema(schemas: list[Schema | None]) -> Schema | None:
     names = tuple(dict.fromkeys(name for schema in known for name in schema.names or ()))
     position = {name: at for at, name in enumerate(names)}
     kinds: dict[int, set[Any]] = {}
-    categories, gaps = {}, {}
+    categories = {}
+    gaps: dict[int, tuple[Any, ...]] = {}  # all that any model knows, as each respells for itself
     for schema in reversed(known):
         for at, name in enumerate(schema.names or ()):
             if at not in schema.unused:
                 kinds.setdefault(position[name], set()).add(schema.kind(at))
+                spellings = schema.gaps.get(at, ("nan",)) + gaps.get(position[name], ())
+                gaps[position[name]] = tuple(dict.fromkeys(spellings))
             if at in schema.categories:
                 categories[position[name]] = schema.categories[at]
-            if at in schema.gaps:
-                gaps[position[name]] = schema.gaps[at]
     return Schema(
         len(names),
         names,
         kinds={at: kind for at, (kind, *others) in kinds.items() if kind and not others},
         categories=categories,
-        gaps=gaps,
+        gaps={at: known for at, known in gaps.items() if known != ("nan",)},
         unused=tuple(at for at in range(len(names)) if at not in kinds),
     )
 
 
+def _flat(steps: list[Any]) -> list[Any]:
+    """Without nesting, and without the steps that do nothing."""
+    flat = []
+    for step in steps:
+        if is_instance(step, "sklearn.pipeline", "Pipeline"):
+            flat += _flat([*transformers_of(step), step.steps[-1][1]])
+        elif is_instance(step, "sklearn.frozen", "FrozenEstimator"):
+            flat += _flat([step.estimator])
+        elif not isinstance(step, str | None):
+            flat.append(step)
+    return flat
+
+
 def _of_chain(steps: list[Any], count: int, end: _Facts) -> list[_Facts]:
     """`end` holds for a column that comes through all the steps as it is."""
-    steps = [step for step in steps if not isinstance(step, str | None)]
+    steps = _flat(steps)
     if not steps:
         return [end] * count
     step, *rest = steps
-    if is_instance(step, "sklearn.pipeline", "Pipeline"):
-        return _of_chain([*(inner for _, inner in step.steps), *rest], count, end)
     if is_instance(step, "sklearn.compose", "ColumnTransformer"):
         return _of_branches(step, count, _Facts() if rest else end)
+    if is_instance(step, "sklearn.pipeline", "FeatureUnion"):
+        kept = [branch for _, branch in step.transformer_list if branch != "drop"]
+        found = [_of_chain([branch], count, _Facts() if rest else end) for branch in kept]
+        return [functools.reduce(_of_both, column) for column in zip(*found, strict=True)]
     if is_instance(step, "sklearn.preprocessing", "FunctionTransformer") and step.func is None:
         return _of_chain(rest, count, end)
     if is_instance(step, "sklearn.impute", "SimpleImputer"):
         return _of_imputer(step, rest, end)
-    if len(getattr(step, "categories_", ())) == count:
+    if is_instance(step, "sklearn.preprocessing", *_ENCODERS):
         return [_of_encoder(known) for known in step.categories_]
-    return [_Facts("number" if _takes_only_numbers(step) else None)] * count
+    return [_NUMBER if _takes_only_numbers(step) else _Facts()] * count
 
 
 def _of_branches(transformer: Any, count: int, end: _Facts) -> list[_Facts]:
@@ -103,20 +193,23 @@ def _of_branches(transformer: Any, count: int, end: _Facts) -> list[_Facts]:
             continue
         found = _of_chain([branch], len(inputs[name]), end) if len(inputs[name]) else []
         for at, one in zip(inputs[name], found, strict=True):
-            if one.used:
-                facts[at] = _of_both(facts[at], one) if facts[at].used else one
+            facts[at] = _of_both(facts[at], one)
     return facts
 
 
 def _of_both(first: _Facts, second: _Facts) -> _Facts:
+    if not (first.used and second.used):
+        return first if first.used else second
     kind = first.kind if first.kind == second.kind else None
-    return _Facts(kind, first.categories or second.categories, first.gaps or second.gaps)
+    return _Facts(
+        kind, first.categories or second.categories, tuple(dict.fromkeys(first.gaps + second.gaps))
+    )
 
 
 def _of_imputer(imputer: Any, rest: list[Any], end: _Facts) -> list[_Facts]:
     fills = imputer.statistics_
     if fills.dtype != object:
-        return [_Facts("number")] * len(fills)
+        return [_NUMBER] * len(fills)
     # It drops a column that was empty in training, and the later ones then move up.
     keeps_all = not Schema.gaps_in(fills)
     width = getattr(rest[0], "n_features_in_", len(fills)) if rest else len(fills)
@@ -132,12 +225,16 @@ def _of_imputer(imputer: Any, rest: list[Any], end: _Facts) -> list[_Facts]:
 def _of_encoder(known: Any) -> _Facts:
     values = known.tolist()
     if known.dtype.kind in "biuf":
-        return _Facts("number")
+        return _NUMBER
     labels = tuple(value for value in values if not Schema.gaps_in([value]))
     is_text = bool(labels) and all(isinstance(label, str) for label in labels)
     return _Facts("text" if is_text else "other", labels, Schema.gaps_in(values))
 
 
 def _takes_only_numbers(step: Any) -> bool:
-    families = ("preprocessing._data", "preprocessing._polynomial", "decomposition", "impute._knn")
-    return type(step).__module__.startswith(tuple(f"sklearn.{family}" for family in families))
+    return type(step).__module__.startswith(_NUMERIC_MODULES)
+
+
+def _is_unchecked_function(step: Any) -> bool:
+    is_function = is_instance(step, "sklearn.preprocessing", "FunctionTransformer")
+    return is_function and step.func is not None and not step.validate

@@ -1,0 +1,154 @@
+"""Several models as one ensemble, of classes or of numbers."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+import uqframe as uq
+from uqframe.storage import Versioned
+from uqframe.tables import Schema, count_rows
+from uqframe_plugins._shared.arrays import Array
+from uqframe_plugins._shared.foreign import Snapshot
+from uqframe_plugins._shared.forwarding import NORMALISED, labels
+from uqframe_plugins.wrappers.family import in_parts
+from uqframe_plugins.wrappers.own import own_answer
+from uqframe_plugins.wrappers.schemas import joint_schema
+
+
+class Seat(NamedTuple):
+    """One model's place in a committee."""
+
+    ensemble: uq.Ensemble
+    classes: Array | None  # the position of each of its classes among the committee's
+    features: Array | None = None  # the columns that it was given, if it is bagged
+
+    def view(self, rows: Any) -> Any:
+        return rows if self.features is None else rows[:, self.features]
+
+    def own_output(self, rows: Any) -> Array:
+        """What is read of a model that has no own output, so that the others are still checked."""
+        with suppress(uq.UnsupportedModelError):
+            return self.ensemble.own_output(self.view(rows))
+        return self.ensemble.members(self.view(rows)).point
+
+    def slower(self) -> "Seat":
+        with suppress(uq.UnsupportedModelError):
+            return self._replace(ensemble=self.ensemble.slower_route())
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Seated(uq.Ensemble, Versioned):
+    """Models that are given the same rows."""
+
+    classes: Any
+    seats: tuple[Seat, ...]
+    notes: tuple[str, ...] = field()
+    snapshot: Snapshot | None = None  # the model that holds the others, to check and settle ties
+    weights: Array | None = None
+    schema: Schema | None = None
+    bagged: bool = False
+    checks_whole: bool = True
+
+    def __post_init__(self) -> None:
+        if self.schema is None:
+            vars(self)["schema"] = joint_schema([seat.ensemble.schema for seat in self.seats])
+
+    def own_output(self, X: Any) -> Array:
+        if self.snapshot is not None and self.checks_whole and NORMALISED not in self.notes:
+            with self.snapshot.opened() as model:
+                predict = model.predict if self.classes is None else model.predict_proba
+                return own_answer(predict, X, self.schema, self.classes, shared=True)
+        rows = self._rows(X)
+        return self._combined([seat.own_output(rows) for seat in self.seats])
+
+    def slower_route(self) -> Self:
+        return replace(self, seats=tuple(seat.slower() for seat in self.seats))
+
+    def leaves(self, X: Any) -> Array:
+        rows = self._rows(X)
+        return np.hstack([seat.ensemble.leaves(seat.view(rows)) for seat in self.seats])
+
+    def parents(self) -> list[Array]:
+        return [tree for seat in self.seats for tree in seat.ensemble.parents()]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"seats": list(map(tuple, self.seats))}
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        seats = tuple(Seat(*seat) for seat in state["seats"])
+        if version == 0:
+            schema = state["bagged"] or joint_schema([seat.ensemble.schema for seat in seats])
+            state |= {"schema": schema, "bagged": bool(state["bagged"]), "checks_whole": False}
+        return state | {"seats": seats}
+
+    def _combined(self, outputs: list[Array]) -> Array:
+        """The model's output from each seat's: their weighted mean, added in their order."""
+        weights = np.ones(len(self.seats)) if self.weights is None else self.weights
+        total = np.zeros((len(outputs[0]), *np.shape(self.classes)))
+        for seat, weight, output in zip(self.seats, weights, outputs, strict=True):
+            total[np.s_[:] if seat.classes is None else np.s_[:, seat.classes]] += weight * output
+        return np.asarray(total / weights.sum())
+
+    def _rows(self, X: Any) -> Any:
+        if self.schema is None:
+            return X
+        if not self.bagged:
+            return self.schema.rows(X)
+        from sklearn.utils import check_array
+
+        X = self.schema.conform(X)
+        return check_array(
+            X, accept_sparse="csr", dtype=None, ensure_all_finite=False, ensure_min_samples=0
+        )
+
+
+class Committee(Seated):
+    def members(self, X: Any) -> uq.Members:
+        rows = self._rows(X)
+        proba = np.zeros((count_rows(rows), len(self.seats), len(self.classes)))
+        points = [np.empty((len(proba), len(seat.ensemble.classes))) for seat in self.seats]
+        for index, seat in enumerate(self.seats):
+            for part, inner in in_parts(seat.ensemble, seat.view(rows)):
+                # A bagged tree's one member is its smoothed leaf.
+                smoothed = self.bagged and inner.weights.shape[-1] == 1
+                proba[part, index, seat.classes] = inner.proba[:, 0] if smoothed else inner.point
+                points[index][part] = inner.point
+        point = self._combined(points)
+        return uq.Members(
+            proba,
+            self.weights,
+            point=point,
+            prediction=self._labels(point, self.schema.rows(X) if self.schema else X),
+            classes=self.classes,
+        )
+
+    def _labels(self, point: Array, X: Any) -> Array | None:
+        snapshot = self.snapshot
+        if snapshot is None:
+            return None
+        if NORMALISED in self.notes:  # the model itself averages the outputs as they are
+            return np.asarray(snapshot.call("predict", X, self.schema))
+        return labels(
+            point, self.classes, X, lambda close: snapshot.call("predict", close, self.schema)
+        )
+
+
+class NumericCommittee(Seated):
+    """A member's noise is what its model's own members expect. It is known if all can tell."""
+
+    def members(self, X: Any) -> uq.NumericMembers:
+        rows = self._rows(X)
+        means = np.empty((count_rows(rows), len(self.seats)))
+        variances = np.full(means.shape, np.nan)
+        for index, seat in enumerate(self.seats):
+            for part, inner in in_parts(seat.ensemble, seat.view(rows)):
+                means[part, index] = inner.prediction
+                if inner.variances is not None:
+                    variances[part, index] = (inner.variances * inner.weights).sum(axis=1)
+        noise = None if np.isnan(variances).any() else variances
+        return uq.NumericMembers(
+            means, noise, self.weights, prediction=self._combined(list(means.T))
+        )

@@ -1,0 +1,150 @@
+"""Bagging, voting and plain lists: one member per model."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import uqframe as uq
+from uqframe.storage import Versioned
+from uqframe.tables import Schema
+from uqframe_plugins._shared.arrays import Array
+from uqframe_plugins._shared.foreign import Snapshot
+from uqframe_plugins._shared.forwarding import NORMALISED
+from uqframe_plugins._shared.libraries import is_regressor, require_fitted, required_schema
+from uqframe_plugins.wrappers.committee import Committee, NumericCommittee, Seat
+from uqframe_plugins.wrappers.family import WrapperAdapter, bind_leniently
+from uqframe_plugins.wrappers.opaque import bind_opaque
+from uqframe_plugins.wrappers.schemas import ANY_GAP
+
+_VOTES = (
+    "The bagged models have no predict_proba, so each member is a vote of 0 or 1 and aleatoric "
+    "uncertainty is 0."
+)
+
+
+@dataclass(frozen=True)
+class BaggingAdapter(WrapperAdapter):
+    """Bagging: one member per bagged model. Trees are read as a forest's are."""
+
+    family = ("sklearn.ensemble", "BaggingClassifier", "BaggingRegressor")
+
+    def _unwrap(self, model: Any, context: uq.Context) -> uq.Ensemble:
+        require_fitted(model)
+        numeric = is_regressor(model)
+        votes = not numeric and not hasattr(model.estimators_[0], "predict_proba")
+        seats = []
+        for estimator, features in zip(model.estimators_, model.estimators_features_, strict=True):
+            inner = bind_opaque(estimator) if votes else bind_leniently(estimator, context)
+            # Bagging fits its models on the positions of the labels.
+            positions = None if numeric else np.asarray(inner.classes).astype(np.intp)
+            seats.append(Seat(inner, positions, np.array(features)))
+        kind = NumericCommittee if numeric else Committee
+        return kind(
+            None if numeric else np.array(model.classes_),
+            tuple(seats),
+            (_VOTES,) if votes else _notes(seats),
+            Snapshot.of(model),
+            schema=_bagged_schema(model, seats),
+            bagged=True,
+        )
+
+
+@dataclass(frozen=True)
+class VotingAdapter(WrapperAdapter):
+    """VotingRegressor, and VotingClassifier with soft voting: one weighted member per model."""
+
+    family = ("sklearn.ensemble", "VotingClassifier", "VotingRegressor")
+
+    def _unwrap(self, model: Any, context: uq.Context) -> uq.Ensemble:
+        numeric = is_regressor(model)
+        if not numeric and model.voting != "soft":
+            raise uq.UnsupportedModelError(
+                "This VotingClassifier uses hard voting, which gives no probabilities. Use "
+                "voting='soft', or pass its models as a list."
+            )
+        require_fitted(model)
+        classes = None if numeric else np.array(model.classes_)
+        ensembles = [bind_leniently(each, context) for each in model.estimators_]
+        seats = tuple(
+            Seat(one, None if numeric else np.arange(len(one.classes))) for one in ensembles
+        )
+        weights = None
+        if model.weights is not None:
+            kept = [estimator != "drop" for _, estimator in model.estimators]
+            weights = np.array(model.weights, dtype=float)[kept]
+        kind = NumericCommittee if numeric else Committee
+        return kind(classes, seats, _notes(seats), Snapshot.of(model), weights)
+
+
+@dataclass(frozen=True)
+class ListAdapter(uq.EnsembleAdapter, Versioned):
+    """A list of fitted models from any libraries: one member each, aligned by label."""
+
+    def accepts(self, model: Any) -> bool:
+        return isinstance(model, list | tuple)
+
+    def bind(self, model: Any, context: uq.Context) -> uq.Ensemble:
+        if not model:
+            raise uq.UnsupportedModelError("The list of models is empty. Put fitted models in it.")
+        ensembles = [bind_leniently(each, context) for each in model]
+        numeric = [ensemble.classes is None for ensemble in ensembles]
+        if all(numeric):
+            seats = tuple(Seat(ensemble, None) for ensemble in ensembles)
+            return NumericCommittee(None, seats, _notes(seats))
+        if any(numeric):
+            name = type(model[numeric.index(True)]).__name__
+            raise uq.UnsupportedModelError(f"{name} is a regressor, in a list of classifiers.")
+        known = [np.asarray(ensemble.classes) for ensemble in ensembles]
+        classes = _all_classes(known)
+        position = {label: index for index, label in enumerate(classes.tolist())}
+        seats = tuple(
+            Seat(ensemble, np.array([position[label] for label in own.tolist()]))
+            for ensemble, own in zip(ensembles, known, strict=True)
+        )
+        notes = _notes(seats)
+        if any(len(own) < len(classes) for own in known):
+            notes += ("Some of the models never saw some of the classes, and give those 0.",)
+        return Committee(classes, seats, notes)
+
+
+def _bagged_schema(model: Any, seats: Sequence[Seat]) -> Schema:
+    """Where a model takes more than numbers, the spelling of gaps is left to it."""
+    kinds, gaps, categories = {}, {}, {}
+    for seat in seats:
+        if not isinstance(schema := seat.ensemble.schema, Schema):
+            continue
+        for at, column in enumerate(np.asarray(seat.features).tolist()):
+            if kind := schema.kind(at):
+                kinds[column] = kind
+            if at in schema.categories:
+                categories[column] = schema.categories[at]
+            if at in schema.gaps:
+                gaps[column] = ANY_GAP
+    kinds = {at: kind for at, kind in kinds.items() if kind in {"number", "text"}}
+    return required_schema(model, kinds=kinds, gaps=gaps, categories=categories)
+
+
+def _notes(seats: Sequence[Seat]) -> tuple[str, ...]:
+    """How each model would build members of its own does not matter here."""
+    normalised = any(NORMALISED in seat.ensemble.notes for seat in seats)
+    return (f"Each of the {len(seats)} models is one member.",) + (NORMALISED,) * normalised
+
+
+def _all_classes(known: list[Array]) -> Array:
+    sets = [set(classes.tolist()) for classes in known]
+    union = set().union(*sets)
+    for classes in known:
+        if len(classes) == len(union):
+            return classes
+    differ = (
+        f"The models in the list have different classes: "
+        f"{', '.join(dict.fromkeys(str(classes.tolist()[:10]) for classes in known))}. "
+        "Fit them all on the same labels; XGBoost and native boosters only know 0, 1, 2 and so on."
+    )
+    if any(one.isdisjoint(other) for one in sets for other in sets):
+        raise uq.UnsupportedModelError(differ)
+    warnings.warn(differ, uq.UncertaintyWarning, stacklevel=2)
+    return np.unique(np.concatenate(known))
