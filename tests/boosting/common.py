@@ -5,7 +5,12 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import xgboost
-from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
 
 import uqframe as uq
 
@@ -72,6 +77,31 @@ BOOSTERS = {
     "catboost": cat,
     "gradient-boosting": gb,
     "hist-gradient-boosting": hgb,
+}
+
+
+def regressor(kind, like):
+    """A maker of this regressor, as small as the classifier `like`."""
+    given = {name: value for name, value in like().get_params().items() if value is not None}
+    kept = [
+        "n_estimators",
+        "max_depth",
+        "num_leaves",
+        "n_jobs",
+        "verbose",
+        "max_iter",
+        "random_state",
+    ]
+    defaults = CAT if like is cat else {name: given[name] for name in kept if name in given}
+    return lambda **options: kind(**defaults | options)
+
+
+REGRESSORS = {
+    "xgboost": regressor(xgboost.XGBRegressor, xgb),
+    "lightgbm": regressor(lightgbm.LGBMRegressor, lgbm),
+    "catboost": regressor(catboost.CatBoostRegressor, cat),
+    "gradient-boosting": regressor(GradientBoostingRegressor, gb),
+    "hist-gradient-boosting": regressor(HistGradientBoostingRegressor, hgb),
 }
 
 

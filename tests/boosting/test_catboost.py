@@ -141,7 +141,6 @@ def test_leaf_noise_is_scaled_by_the_rows_in_each_leaf(policy, classes):
 @pytest.mark.parametrize(
     ("make", "reason"),
     [
-        (lambda X, y: catboost.CatBoostRegressor(**CAT).fit(X, y), "RMSE"),
         (lambda X, y: catboost.CatBoostRanker(**CAT).fit(X, y, group_id=0 * y), "YetiRank"),
         (lambda X, y: cat(loss_function="MultiLogloss").fit(X, X[:, :2] > 0), "multilabel"),
         (lambda X, y: catboost.sum_models([cat().fit(X, y)] * 2), "sum_models"),

@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import clone
 
@@ -14,6 +15,7 @@ import uqframe as uq
 from boosting.common import (
     BOOSTERS,
     REGISTRY,
+    REGRESSORS,
     assert_reproduces,
     assert_same_members,
     cat,
@@ -77,9 +79,7 @@ def test_the_model_is_untouched_and_refitting_it_changes_nothing(library):
 @pytest.mark.parametrize(
     ("spoil", "fault"),
     [
-        (lambda X: X[["c", "b b", "a", "d"]], "another order"),
         (lambda X: X.drop(columns="d"), r"missing \['d'\]"),
-        (lambda X: X.assign(e=1), r"extra \['e'\]"),
         (lambda X: X.to_numpy()[:, :3], "3 columns"),
         (lambda X: np.hstack([X, X]), "8 columns"),
         (lambda X: X.to_numpy()[0], "two axes"),
@@ -94,8 +94,16 @@ def test_wrong_columns_are_refused(library, spoil, fault):
             call(spoil(named(X)))
 
 
+@every_library
+def test_columns_are_matched_by_name(library):
+    X, y = problem()
+    model = BOOSTERS[library]().fit(named(X), y)
+    shuffled = named(X).assign(e="text")[["c", "e", "b b", "a", "d"]]
+    assert_reproduces(model, shuffled, model.predict_proba(named(X)))
+
+
 @pytest.mark.parametrize("make", [xgb, lgbm, cat])
-def test_numbered_columns_may_not_be_reordered_either(make):
+def test_numbered_columns_may_not_be_reordered(make):
     X, y = problem()
     model = make().fit(pd.DataFrame(X), y)
     assert_reproduces(model, pd.DataFrame(X))
@@ -173,16 +181,40 @@ def test_the_rows_under_two_sibling_nodes_are_split_by_one_threshold(model):
 
 
 @every_library
-def test_a_wrong_reconstruction_is_caught(library):
+@pytest.mark.parametrize("makers", [BOOSTERS, REGRESSORS], ids=["classes", "numbers"])
+def test_a_wrong_reconstruction_is_caught(library, makers):
     X, y = problem()
-    ensemble = uq.compose(BOOSTERS[library]().fit(X, y)).ensemble
-    link = dataclasses.replace(ensemble.booster.link, slope=1.1)
-    spoiled = dataclasses.replace(
-        ensemble, booster=dataclasses.replace(ensemble.booster, link=link)
-    )
-    for call in (spoiled.members, spoiled.tree_outputs):
+    quantifier = uq.compose(makers[library]().fit(X, y))
+    booster = quantifier.ensemble.booster
+    vars(booster)["link"] = dataclasses.replace(booster.link, slope=1.1)
+    for call in (quantifier.members, quantifier.ensemble.tree_outputs):
         with pytest.raises(uq.UnsupportedModelError, match="cannot reproduce"):
             call(X)
+
+
+@pytest.mark.parametrize("make", [xgb, lgbm, gb])
+@pytest.mark.parametrize("container", [np.asarray, named, lambda X: pl.DataFrame(named(X))])
+def test_a_wrong_walk_gives_way_to_the_librarys(make, container):
+    X, y = problem(3)
+    model, rows = make().fit(named(X), y), container(X)
+    sound, spoiled = uq.compose(model), uq.compose(model)
+    trees = spoiled.ensemble.booster.trees
+    vars(spoiled.ensemble.booster)["trees"] = dataclasses.replace(
+        trees, threshold=trees.threshold + 1
+    )
+    assert not np.allclose(spoiled.ensemble.members(rows).point, sound.members(rows).point)
+    assert_same_members(spoiled.members(rows), sound.members(rows))
+    np.testing.assert_equal(spoiled.ensemble.tree_outputs(rows), sound.ensemble.tree_outputs(rows))
+
+
+@pytest.mark.parametrize("make", [xgb, lgbm])
+def test_a_wrong_conversion_gives_way_to_the_librarys(make, monkeypatch):
+    X, y = mixed()
+    model = make(**{"enable_categorical": True} if make is xgb else {}).fit(X, y)
+    kind = type(uq.compose(model).ensemble.booster)
+    converted = kind.converted
+    monkeypatch.setattr(kind, "converted", lambda self, X: converted(self, X) + 1)
+    assert_reproduces(model, X)
 
 
 @pytest.mark.parametrize("make", [xgb, lgbm, cat, gb])
@@ -235,10 +267,10 @@ def test_factories_are_seeded_quiet_and_write_nothing(library, tmp_path, monkeyp
 
 
 @pytest.mark.parametrize("extra", ["xgboost", "lightgbm", "catboost"])
-def test_a_missing_extra_is_named_when_its_factory_is_called(extra, monkeypatch):
+def test_a_missing_library_is_named_when_its_factory_is_called(extra, monkeypatch):
     monkeypatch.setitem(sys.modules, extra, None)
     factory = uq.Registry.discover().model(extra)
-    with pytest.raises(ImportError, match=rf"uqframe\[{extra}\]"):
+    with pytest.raises(ImportError, match=f"pip install {extra}$"):
         factory(0)
 
 

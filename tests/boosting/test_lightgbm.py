@@ -221,7 +221,7 @@ def squared_error(truth, margin):
         (lambda X, y: lgbm(objective=squared_error).fit(X, y), "'custom'"),
         (lambda X, y: lgbm(pred_early_stop=True).fit(X, y), "pred_early_stop"),
         (lambda X, y: lgbm().fit(X, 0 * y), "every class"),
-        (lambda X, y: lightgbm.LGBMRegressor(**TINY).fit(X, y), "'regression'"),
+        (lambda X, y: lgbm(objective="regression").fit(X, y), "'regression'"),
         (lambda X, y: lightgbm.LGBMRanker(**TINY).fit(X, y, group=[len(y)]), "lambdarank"),
         (lambda X, y: lightgbm.Booster(NATIVE, lightgbm.Dataset(X, y)), "no trees"),
     ],

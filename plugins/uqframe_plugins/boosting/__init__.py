@@ -31,6 +31,7 @@ def uqframe_models() -> dict[str, Callable[[int], Any]]:
 
 STORED = {
     "Boosted": "ensemble:Boosted",
+    "BoostedRegressor": "ensemble:BoostedRegressor",
     "CatBoost": "read_catboost:CatBoost",
     "CatBoostAdapter": "adapters:CatBoostAdapter",
     "EachTree": "constructions:EachTree",
@@ -43,7 +44,8 @@ STORED = {
     "LightGBM": "read_lightgbm:LightGBM",
     "LightGBMAdapter": "adapters:LightGBMAdapter",
     "LinearLightGBM": "read_lightgbm:LinearLightGBM",
-    "Link": "booster:Link",
+    "Link": "links:Link",
+    "NumericLink": "links:NumericLink",
     "Reweighted": "constructions:Reweighted",
     "XGBoost": "read_xgboost:XGBoost",
     "XGBoostAdapter": "adapters:XGBoostAdapter",

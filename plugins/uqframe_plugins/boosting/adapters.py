@@ -8,13 +8,11 @@ import uqframe as uq
 from uqframe.storage import Versioned
 from uqframe_plugins._shared.foreign import inherits, on_new_thread
 from uqframe_plugins._shared.forwarding import with_own_rule
-from uqframe_plugins._shared.libraries import (
-    is_instance,
-)
+from uqframe_plugins._shared.libraries import is_instance
 from uqframe_plugins.boosting import read_sklearn
 from uqframe_plugins.boosting.booster import Reading
 from uqframe_plugins.boosting.constructions import Name
-from uqframe_plugins.boosting.ensemble import Boosted
+from uqframe_plugins.boosting.ensemble import bind
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class BoosterAdapter(uq.EnsembleAdapter, Versioned):
         return is_instance(model, *self.family) and inherits(model, method, self._library)
 
     def bind(self, model: Any, context: uq.Context) -> uq.Ensemble:
-        return with_own_rule(Boosted.of(self._read(model), self.members), model, self._library)
+        return with_own_rule(bind(self._read(model), self.members), model, self._library)
 
     @property
     def _library(self) -> str:
@@ -55,7 +53,7 @@ class BoosterAdapter(uq.EnsembleAdapter, Versioned):
 
 @dataclass(frozen=True)
 class XGBoostAdapter(BoosterAdapter):
-    """XGBClassifier, XGBRFClassifier and XGBoost's native Booster."""
+    """XGBoost's classifiers and regressors, forests included, and its native Booster."""
 
     family = ("xgboost", "XGBModel", "Booster")
 
@@ -67,7 +65,7 @@ class XGBoostAdapter(BoosterAdapter):
 
 @dataclass(frozen=True)
 class LightGBMAdapter(BoosterAdapter):
-    """LGBMClassifier and LightGBM's native Booster."""
+    """LGBMClassifier, LGBMRegressor, LGBMModel and LightGBM's native Booster."""
 
     family = ("lightgbm", "LGBMModel", "Booster")
 
@@ -79,7 +77,7 @@ class LightGBMAdapter(BoosterAdapter):
 
 @dataclass(frozen=True)
 class CatBoostAdapter(BoosterAdapter):
-    """CatBoostClassifier, and CatBoost with a classification loss."""
+    """CatBoostClassifier, CatBoostRegressor and CatBoost."""
 
     family = ("catboost", "CatBoost")
 
@@ -91,9 +89,9 @@ class CatBoostAdapter(BoosterAdapter):
 
 @dataclass(frozen=True)
 class GradientBoostingAdapter(BoosterAdapter):
-    """scikit-learn's GradientBoostingClassifier."""
+    """scikit-learn's GradientBoostingClassifier and GradientBoostingRegressor."""
 
-    family = ("sklearn.ensemble", "GradientBoostingClassifier")
+    family = ("sklearn.ensemble", "GradientBoostingClassifier", "GradientBoostingRegressor")
 
     def _read(self, model: Any) -> Reading:
         return read_sklearn.read_gradient_boosting(model)
@@ -101,9 +99,9 @@ class GradientBoostingAdapter(BoosterAdapter):
 
 @dataclass(frozen=True)
 class HistGradientBoostingAdapter(BoosterAdapter):
-    """scikit-learn's HistGradientBoostingClassifier."""
+    """scikit-learn's HistGradientBoostingClassifier and HistGradientBoostingRegressor."""
 
-    family = ("sklearn.ensemble", "HistGradientBoostingClassifier")
+    family = ("sklearn.ensemble", "HistGradientBoostingClassifier", "HistGradientBoostingRegressor")
 
     def _read(self, model: Any) -> Reading:
         return read_sklearn.read_hist_gradient_boosting(model)

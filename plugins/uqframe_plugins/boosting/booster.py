@@ -2,8 +2,9 @@
 
 import functools
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,38 +15,16 @@ from uqframe_plugins._shared import forwarding
 from uqframe_plugins._shared.arrays import Array, frozen
 from uqframe_plugins._shared.libraries import renamed_schema
 from uqframe_plugins._trees.flat import FlatTrees
-
-
-@dataclass(frozen=True)
-class Link(Versioned):
-    """From margins to probabilities. Sigmoids of several margins are divided by their sum."""
-
-    kind: Literal["sigmoid", "softmax"]
-    slope: float = 1.0
-
-    def __call__(self, margins: Array) -> Array:
-        """(rows, margins, members) to (rows, members, classes)."""
-        rows, width, members = margins.shape
-        if width == 1:
-            odds_against = margins[:, 0] * -self.slope
-            np.exp(np.minimum(odds_against, 700.0, out=odds_against), out=odds_against)
-            proba = np.empty((rows, members, 2))
-            np.divide(1.0, 1.0 + odds_against, out=proba[:, :, 1])
-            np.multiply(odds_against, proba[:, :, 1], out=proba[:, :, 0])
-            return proba
-        logs = margins if self.kind == "softmax" else -np.logaddexp(0.0, -self.slope * margins)
-        scores = np.exp(logs - logs.max(axis=1, keepdims=True))
-        scores /= scores.sum(axis=1, keepdims=True)
-        return np.ascontiguousarray(scores.transpose(0, 2, 1))
+from uqframe_plugins.boosting.links import Link, NumericLink
 
 
 @dataclass(frozen=True, eq=False)
 class Booster(Versioned, ABC):
     """One library's model. Methods other than `rows` take what `rows` returns, or a slice of it."""
 
-    classes: Array
+    classes: Array | None  # None for a regressor
     schema: Schema
-    link: Link
+    link: Link | NumericLink
     rounds: int  # in a forest mode, the trees per margin
     intercept: Array  # (margins,)
 
@@ -58,14 +37,24 @@ class Booster(Versioned, ABC):
         """What each round adds to each margin: (rows, rounds, margins)."""
 
     @abstractmethod
-    def own_proba(self, rows: Any) -> Array:
-        """The library's own answer: (rows, classes)."""
+    def answer(self, rows: Any) -> Array:
+        """The library's own probabilities, (rows, classes), or its numbers, (rows,)."""
+
+    def own_output(self, X: Any) -> Array:
+        """`answer`, on the caller's rows with as little done to them as the library allows."""
+        return self.answer(self.rows(X))
+
+    def slower(self) -> Self:
+        """The same booster, with more of the work left to its library."""
+        raise uq.UnsupportedModelError("This model does not offer another way to read it.")
 
     def own_labels(self, rows: Any) -> Array:
-        labels: Array = self.classes[self.own_proba(rows).argmax(axis=1)]
-        return labels
+        return np.asarray(self.classes).take(self.answer(rows).argmax(axis=1))
 
-    def labels(self, point: Array, rows: Any) -> Array:
+    def predictions(self, point: Array, rows: Any) -> Array:
+        """The model's labels or numbers, from the output that its trees add up to."""
+        if self.classes is None:
+            return point
         return forwarding.labels(point, self.classes, rows, self.own_labels)
 
     def start(self, rows: Any) -> Array:
@@ -165,7 +154,7 @@ class Reading(NamedTuple):
     row_weights: Array | None = None  # (slots,): stands in where there are no hessians
     forest: bool = False
     dart: bool = False
-    shrinkage: float = 1.0  # by which each round multiplied all earlier trees
+    shrinkage: Array | None = None  # (rounds,): by which each multiplied all that came before
 
 
 def label_columns(frame: Any) -> list[int]:
@@ -173,21 +162,22 @@ def label_columns(frame: Any) -> list[int]:
     return [position for position, dtype in enumerate(frame.dtypes) if dtype.kind in "OSU"]
 
 
-def with_both_classes(proba: Array) -> Array:
-    """Native boosters give the second class alone, where there are two."""
-    proba = proba.reshape(len(proba), -1)
-    return np.hstack([1 - proba, proba]) if proba.shape[1] == 1 else proba
+def of_another_type(values: list[Any], categories: Sequence[Any]) -> list[Any]:
+    """The values that are text where no category is, or the other way round."""
+    is_text = {isinstance(category, str) for category in categories}
+    return [value for value in values if is_text and isinstance(value, str) not in is_text]
 
 
-def not_a_classifier(model: Any, objective: object) -> Exception:
-    return uq.UnsupportedModelError(
-        f"This {type(model).__name__} has the objective {objective!r}, which gives no class "
-        "probabilities that uqframe can reproduce. Regressors, ranking, raw scores and custom "
-        "objectives are not supported: fit a classifier with a built-in log loss."
-    )
+def classes_of(model: Any, link: Link | NumericLink, margins: int) -> Array | None:
+    """A native booster's are 0, 1, 2 and so on."""
+    if isinstance(link, NumericLink):
+        return None
+    labels = getattr(model, "classes_", ())
+    return np.array(labels) if len(labels) else np.arange(max(margins, 2))
 
 
-def no_trees(model: Any) -> Exception:
-    return uq.UnsupportedModelError(
-        f"This {type(model).__name__} is not fitted, or holds no trees. Fit or load it first."
-    )
+def as_answer(output: Array, classes: Array | None) -> Array:
+    """From a native booster's (rows, outputs), which has the second class alone of two."""
+    if classes is None:
+        return output[:, 0]
+    return np.hstack([1 - output, output]) if output.shape[1] == 1 else output

@@ -13,7 +13,7 @@ import numpy as np
 import uqframe as uq
 from uqframe.storage import Versioned
 from uqframe_plugins._shared.arrays import Array, frozen
-from uqframe_plugins.boosting.booster import Booster, Reading, TreeBooster
+from uqframe_plugins.boosting.booster import Booster, LeafTable, Reading, TreeBooster
 
 Name: TypeAlias = Literal["leaf-noise", "virtual", "bootstrap"]
 
@@ -23,18 +23,21 @@ _PREFIXES = 10
 _MOST_DRAWS = 2**21
 _LANES = 32  # the pairs, rounded up to whole vector instructions
 
+_SMALLEST_SHARE = 0.05  # keeps the noise of an empty leaf finite
+
 _HEURISTIC = "This is a heuristic, not a posterior."
 _LEAF_NOISE = (
     f"Members are 'leaf-noise': {_MEMBERS} copies of the model, with noise in each leaf that "
     f"shrinks as the leaf's training weight grows. {_HEURISTIC}"
 )
 _NO_HESSIANS = "The model keeps no hessians, so the noise is scaled by each leaf's row weight."
+_LATE_STEP = "The size of the noise is that of a typical tree's step late in training."
 _BOOTSTRAP = (
     f"Members are 'bootstrap': {_MEMBERS} random reweightings of the model's rounds. {_HEURISTIC}"
 )
 _FOREST = (
     "The model is a forest, so each member is one tree. It averages their margins, so its own "
-    "probabilities differ from the members' mean."
+    "output can differ from the members' mean."
 )
 
 
@@ -78,10 +81,12 @@ class Reweighted(Construction):
     """Each member weighs the rounds in its own way."""
 
     weights: Array  # (rounds, members)
+    shifts: Array | None = None  # (margins, members): where the intercept changed in training
 
     def sums(self, booster: Booster, rows: Any) -> tuple[Array, Array]:
         outputs = booster.outputs(rows)
-        return _total(outputs), _weighted(outputs, self.weights)
+        members = _weighted(outputs, self.weights)
+        return _total(outputs), members if self.shifts is None else members + self.shifts
 
 
 @dataclass(frozen=True)
@@ -109,23 +114,25 @@ def construct(reading: Reading, name: Name | None) -> tuple[Construction, tuple[
 
 
 def _leaf_noise(reading: Reading) -> tuple[Construction, tuple[str, ...]]:
-    booster, hessians = reading.booster, reading.hessians
-    notes: tuple[str, ...] = (_LEAF_NOISE,)
-    if hessians is None and reading.row_weights is not None:
-        share = 1 / len(booster.classes)  # a row's hessian is p (1 - p); take all p as equal
-        hessians = reading.row_weights * share * (1 - share) * booster.link.slope**2
-        notes += (_NO_HESSIANS,)
-    if hessians is None or not isinstance(booster, TreeBooster):
+    booster = reading.booster
+    weights = reading.row_weights if reading.hessians is None else reading.hessians
+    if weights is None or not isinstance(booster, TreeBooster):
         raise uq.UnsupportedModelError(
             "members='leaf-noise' needs constant leaves and their training weights, which this "
             "model does not expose. Use members='bootstrap' or 'virtual'."
         )
-    table = booster.table
-    sizes = np.diff(table.starts).astype(np.intp)
-    trees_per_margin = booster.values_per_row / len(booster.intercept)
-    scale = np.repeat(sizes > 1, sizes) / np.sqrt(trees_per_margin * (np.maximum(hessians, 0) + 1))
-    shape = table.values.shape
-    scales = np.broadcast_to(scale[:, np.newaxis], shape).astype(np.float32)
+    notes: tuple[str, ...] = (_LEAF_NOISE,)
+    if booster.classes is None:
+        scale = _target_scales(booster.table, np.maximum(weights, 0))
+        notes += (_LATE_STEP,)
+    else:
+        if reading.hessians is None:
+            share = 1 / len(booster.classes)  # a row's hessian is p (1 - p); take all p as equal
+            weights = weights * share * (1 - share) * booster.link.slope**2
+            notes += (_NO_HESSIANS,)
+        scale = _logit_scales(booster, np.maximum(weights, 0))
+    shape = booster.table.values.shape
+    scales = np.broadcast_to(scale, shape).astype(np.float32)
 
     random = _random()
     needed = scales.size * _PAIRS
@@ -138,6 +145,35 @@ def _leaf_noise(reading: Reading) -> tuple[Construction, tuple[str, ...]]:
         offsets = random.randint(_MOST_DRAWS - _PAIRS, size=shape)
         scales *= random.choice(np.array([-1, 1], np.float32), shape)
     return LeafNoise(scales, offsets.astype(np.uint32), draws), notes
+
+
+def _logit_scales(booster: TreeBooster, hessians: Array) -> Array:
+    """A log loss's hessian is the precision of a leaf's value. The trees share the variance."""
+    sizes = np.diff(booster.table.starts).astype(np.intp)
+    trees_per_margin = booster.values_per_row / len(booster.intercept)
+    scale: Array = np.repeat(sizes > 1, sizes) / np.sqrt(trees_per_margin * (hessians + 1))
+    return scale[:, np.newaxis]
+
+
+def _target_scales(table: LeafTable, weights: Array) -> Array:
+    """A regression loss knows no unit, so take the one of the late trees, which mostly fit noise.
+
+    A leaf of its tree's mean weight is in doubt by such a tree's standard deviation. `weights`
+    must be 0 at inner nodes.
+    """
+    starts, sizes = table.starts[:-1].astype(np.intp), np.diff(table.starts).astype(np.intp)
+
+    def over_tree(values: Array) -> Array:
+        return np.repeat(np.add.reduceat(values, starts), sizes, axis=0)
+
+    weights = weights.astype(np.float64)[:, np.newaxis]
+    shares = weights / np.maximum(over_tree(weights), np.finfo(float).tiny)
+    leaves = over_tree((weights > 0).astype(np.intp))
+    centred = table.values - over_tree(shares * table.values)
+    steps = np.sqrt(over_tree(shares * centred**2))[starts][leaves[starts, 0] > 1]
+    steps = steps[steps[:, 0] > 0]
+    step = np.median(steps[len(steps) // 2 :], axis=0) if len(steps) else 0.0
+    return np.asarray(step * (leaves > 1) / np.sqrt(shares * leaves + _SMALLEST_SHARE))
 
 
 def _virtual(reading: Reading) -> tuple[Construction, tuple[str, ...]]:
@@ -154,12 +190,17 @@ def _virtual(reading: Reading) -> tuple[Construction, tuple[str, ...]]:
             "for longer, or leave out members=."
         )
     ends = rounds - rounds // (2 * count) * np.arange(count)[::-1]
-    weights = (np.arange(rounds)[:, np.newaxis] < ends) * reading.shrinkage ** (ends - rounds)
+    weights = (np.arange(rounds)[:, np.newaxis] < ends).astype(np.float64)
+    shifts = None
+    if reading.shrinkage is not None:
+        undone = np.array([1 / reading.shrinkage[end:].prod() for end in ends])
+        weights *= undone
+        shifts = np.outer(reading.booster.intercept, undone - 1)
     note = (
         f"Members are 'virtual': the model as it stood after {count} of its rounds, from round "
         f"{ends[0]} to {rounds}. {_HEURISTIC}"
     )
-    return Reweighted(weights), (note,)
+    return Reweighted(weights, shifts), (note,)
 
 
 def _random() -> np.random.RandomState:

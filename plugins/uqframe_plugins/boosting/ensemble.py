@@ -1,71 +1,63 @@
 """A booster and a construction of members, as an Ensemble."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 import uqframe as uq
 from uqframe.storage import Versioned
-from uqframe.tables import (
-    Schema,
-    count_rows,
-    take_rows,
-)
+from uqframe.tables import Schema, count_rows, take_rows
 from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.forwarding import NORMALISED
 from uqframe_plugins.boosting.booster import Booster, Reading, TreeBooster
 from uqframe_plugins.boosting.constructions import Construction, Name, construct
+from uqframe_plugins.boosting.links import NumericLink
 
 _PART_VALUES = 2**22
 _FEWEST_ROWS = 16
-_CHECKED_ROWS = 8
+_CHECKED_ROWS = 16
 _TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
-class Boosted(uq.Ensemble, Versioned):
-    classes: Array
+class BoosterEnsemble(uq.Ensemble, Versioned):
+    """What a classifier and a regressor share: all but the step from margins to members."""
+
+    classes: Array | None
     booster: Booster
     construction: Construction
     notes: tuple[str, ...]
     schema: Schema | None = None
 
-    @classmethod
-    def of(cls, reading: Reading, members: Name | None) -> Self:
-        booster = reading.booster
-        margins = len(booster.intercept)
-        if len(booster.classes) != max(margins, 2):
-            raise uq.UnsupportedModelError(
-                f"This model was fitted on the classes {booster.classes.tolist()[:20]}, but gives "
-                f"{max(margins, 2)} probabilities. Fit it on rows of every class."
-            )
-        construction, notes = construct(reading, members)
-        if margins > 1 and booster.link.kind == "sigmoid":
-            notes += (NORMALISED,)
-        return cls(booster.classes, booster, construction, notes, booster.schema)
+    def own_output(self, X: Any) -> Array:
+        return self.booster.own_output(X)
 
-    def members(self, X: Any) -> uq.Members:
-        rows = self.booster.rows(X)
-        points, probas = zip(*map(self._probabilities, self._parts(rows)), strict=True)
-        point = np.concatenate(points)
-        self._check(point, rows)
-        return uq.Members(
-            probas[0] if len(probas) == 1 else np.concatenate(probas),
-            point=point,
-            prediction=self.booster.labels(point, rows),
-            classes=self.classes,
-        )
+    def slower_route(self) -> Self:
+        return replace(self, booster=self.booster.slower())
 
     def tree_outputs(self, X: Any) -> tuple[Array, Array]:
+        """The engine checks only members, so these are held against the model at every call."""
         booster = self.booster
+        X = booster.schema.rows(X)
         rows = booster.rows(X)
         if count_rows(rows) == 0:
             return np.empty((0, booster.rounds, len(booster.intercept))), booster.intercept.copy()
         outputs, start = booster.outputs(rows), booster.start(rows)
-        self._check(booster.link((outputs.sum(axis=1) + start)[:, :, np.newaxis])[:, 0], rows)
-        return outputs, start.copy()
+        first = slice(_CHECKED_ROWS)
+        terms = np.insert(outputs[first], 0, start[first] if start.ndim == 2 else start, axis=1)
+        if self._agrees(terms, self.own_output(take_rows(X, first))):
+            return outputs, start.copy()
+        try:
+            slower = self.slower_route()
+        except uq.UnsupportedModelError:
+            raise uq.UnsupportedModelError(
+                "uqframe cannot reproduce this model: its own output is not the sum of its trees. "
+                "It may use a custom objective, or an option that uqframe does not know."
+            ) from None
+        return slower.tree_outputs(X)
 
     def leaves(self, X: Any) -> Array:
         booster = self._with_leaves()
@@ -84,33 +76,79 @@ class Boosted(uq.Ensemble, Versioned):
         if not isinstance(self.booster, TreeBooster):
             raise uq.UnsupportedModelError(
                 "This model does not expose its leaves. Use a forest, XGBoost, LightGBM, CatBoost "
-                "or GradientBoostingClassifier."
+                "or scikit-learn's GradientBoosting."
             )
         return self.booster
 
-    def _parts(self, rows: Any) -> Iterator[Any]:
+    def _margins(self, rows: Any) -> tuple[Array, Array]:
+        """The model's, as (rows, margins, 1), and the members', as (rows, margins, members)."""
+        totals, members = zip(*self._margins_in_parts(rows), strict=True)
+        if len(totals) == 1:
+            return totals[0], members[0]
+        return np.concatenate(totals), np.concatenate(members)
+
+    def _margins_in_parts(self, rows: Any) -> Iterator[tuple[Array, Array]]:
         """Few enough rows at a time that a value per row and tree stays small."""
         size = max(_PART_VALUES // self.booster.values_per_row, _FEWEST_ROWS)
-        for start in range(0, count_rows(rows), size):
-            yield take_rows(rows, slice(start, start + size))
+        for first in range(0, count_rows(rows), size):
+            part = take_rows(rows, slice(first, first + size))
+            total, members = self.construction.sums(self.booster, part)
+            start = self.booster.start(part)[..., np.newaxis]
+            members += start
+            yield total[:, :, np.newaxis] + start, members
 
-    def _probabilities(self, rows: Any) -> tuple[Array, Array]:
-        total, members = self.construction.sums(self.booster, rows)
-        start = self.booster.start(rows)[..., np.newaxis]
-        members += start
-        link = self.booster.link
-        return link(total[:, :, np.newaxis] + start)[:, 0], link(members)
+    @abstractmethod
+    def _agrees(self, terms: Array, own: Array) -> bool:
+        """Whether (rows, terms, margins) add up to the margins behind the model's own output."""
 
-    def _check(self, point: Array, rows: Any) -> None:
-        """Hold a few rows of every block against the library's own answer."""
-        own = self.booster.own_proba(take_rows(rows, slice(_CHECKED_ROWS)))
-        # Where every class's sigmoid underflows, the library has no answer to compare.
+
+class Boosted(BoosterEnsemble):
+    """A classifier."""
+
+    def members(self, X: Any) -> uq.Members:
+        rows, link = self.booster.rows(X), self.booster.link
+        total, margins = self._margins(rows)
+        point = link(total)[:, 0]
+        labels = self.booster.predictions(point, rows)
+        return uq.Members(link(margins), point=point, prediction=labels, classes=self.classes)
+
+    def own_output(self, X: Any) -> Array:
+        # Where every class's sigmoid underflows, the library has no answer.
+        own = super().own_output(X).astype(np.float64)
         sums = own.sum(axis=1, keepdims=True)
-        error = np.abs(own - point[:_CHECKED_ROWS] * sums)
-        if not (error <= _TOLERANCE * sums + 1e-30).all():
-            raise uq.UnsupportedModelError(
-                f"uqframe cannot reproduce this model: its probabilities are {error.max():.2g} "
-                "away from the sum of its trees. It may use a custom objective or an option that "
-                "uqframe does not know. Pass several such models as a list, or use "
-                "adapter='classifier' for the model's own probabilities."
-            )
+        return own / np.where(sums > 1e-30, sums, np.nan)
+
+    def _agrees(self, terms: Array, own: Array) -> bool:
+        point = self.booster.link(terms.sum(axis=1)[:, :, np.newaxis])[:, 0]
+        return not (np.abs(own - point) > _TOLERANCE).any()
+
+
+class BoostedRegressor(BoosterEnsemble):
+    def members(self, X: Any) -> uq.NumericMembers:
+        rows, link = self.booster.rows(X), self.booster.link
+        assert isinstance(link, NumericLink)
+        total, margins = self._margins(rows)
+        prediction = self.booster.predictions(link(total)[:, 0], rows)
+        return uq.NumericMembers(link(margins), link.variances(margins), prediction=prediction)
+
+    def _agrees(self, terms: Array, own: Array) -> bool:
+        slack = _TOLERANCE * np.abs(terms).sum(axis=1)
+        total = terms.sum(axis=1)
+        low, high = self.booster.link(np.stack([total - slack, total + slack], axis=2)).T
+        rounding = 1e-6 * np.abs(own)
+        return bool(((low - rounding <= own) & (own <= high + rounding)).all())
+
+
+def bind(reading: Reading, members: Name | None) -> BoosterEnsemble:
+    booster = reading.booster
+    classes, margins = booster.classes, len(booster.intercept)
+    if classes is not None and len(classes) != max(margins, 2):
+        raise uq.UnsupportedModelError(
+            f"This model was fitted on the classes {classes.tolist()[:20]}, but gives "
+            f"{max(margins, 2)} probabilities. Fit it on rows of every class."
+        )
+    construction, notes = construct(reading, members)
+    if margins > 1 and booster.link.kind == "sigmoid":
+        notes += (NORMALISED,)
+    kind = BoostedRegressor if classes is None else Boosted
+    return kind(classes, booster, construction, notes, booster.schema)

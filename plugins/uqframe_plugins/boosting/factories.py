@@ -6,17 +6,17 @@ from typing import Any
 
 def xgboost(seed: int) -> Any:
     """XGBoost's XGBClassifier with its defaults."""
-    return _extra("xgboost").XGBClassifier(random_state=seed, verbosity=0)
+    return _library("xgboost").XGBClassifier(random_state=seed, verbosity=0)
 
 
 def lightgbm(seed: int) -> Any:
     """LightGBM's LGBMClassifier with its defaults."""
-    return _extra("lightgbm").LGBMClassifier(random_state=seed, verbose=-1)
+    return _library("lightgbm").LGBMClassifier(random_state=seed, verbose=-1)
 
 
 def catboost(seed: int) -> Any:
     """CatBoost's CatBoostClassifier with its defaults."""
-    return _extra("catboost").CatBoostClassifier(
+    return _library("catboost").CatBoostClassifier(
         random_seed=seed, logging_level="Silent", allow_writing_files=False
     )
 
@@ -35,13 +35,13 @@ def hist_gradient_boosting(seed: int) -> Any:
     return HistGradientBoostingClassifier(random_state=seed)
 
 
-def _extra(name: str) -> Any:
+def _library(name: str) -> Any:
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
         if error.name != name:
             raise
         raise ImportError(
-            f"The model {name!r} needs the extra of that name: pip install 'uqframe[{name}]'.",
+            f"The model {name!r} needs its library: pip install {name}",
             name=name,
         ) from None

@@ -1,4 +1,4 @@
-"""CatBoost's classifiers. The library finds the leaves, so every kind of feature works."""
+"""CatBoost's models. The library finds the leaves, so every kind of feature works."""
 
 import copy
 import json
@@ -13,24 +13,13 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 import uqframe as uq
-from uqframe.tables import (
-    Schema,
-    is_frame,
-    is_sparse,
-)
+from uqframe.tables import Schema, is_frame, is_sparse
 from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.foreign import several_outputs
-from uqframe_plugins._shared.libraries import (
-    named_schema,
-)
-from uqframe_plugins.boosting.booster import (
-    LeafTable,
-    Link,
-    Reading,
-    TreeBooster,
-    no_trees,
-    not_a_classifier,
-)
+from uqframe_plugins._shared.libraries import named_schema
+from uqframe_plugins.boosting.booster import LeafTable, Reading, TreeBooster, classes_of
+from uqframe_plugins.boosting.links import Link, NumericLink
+from uqframe_plugins.boosting.refusals import no_trees, several_targets, wrong_objective
 
 _LINKS = {
     "Logloss": Link("sigmoid"),
@@ -39,6 +28,13 @@ _LINKS = {
     "MultiClass": Link("softmax"),
     "MultiClassOneVsAll": Link("sigmoid"),
 }
+# Any other regression loss predicts its margin.
+_NUMERIC_LINKS = {
+    "Poisson": NumericLink("exp"),
+    "Tweedie": NumericLink("exp"),
+    "RMSEWithUncertainty": NumericLink("normal"),
+}
+_RANKING = ("PairLogit", "Yeti", "Query", "Stochastic", "LambdaMart", "GroupQuantile")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,21 +48,24 @@ class CatBoost(TreeBooster):
         if is_sparse(X):
             return csr_matrix(X, copy=True)
         if is_frame(X):
-            return X
+            return self._without_unused(X)
         # CatBoost locks the array that it is given, for as long as it reads it.
         return np.array(X, dtype=object if isinstance(X, list | tuple) else None)
 
     def slots(self, rows: Any) -> Array:
         return self.table.slots(self.model.calc_leaf_indexes(self._pool(rows), thread_count=1))
 
-    def own_proba(self, rows: Any) -> Array:
-        return self._predict(rows, "Probability")
+    def answer(self, rows: Any) -> Array:
+        if self.classes is not None:
+            return self._predict(rows, "Probability")
+        output = self._predict(rows, "Exponent" if self.link.kind == "exp" else "RawFormulaVal")
+        return output.reshape(len(output), -1)[:, 0]
 
     def own_labels(self, rows: Any) -> Array:
         return self._predict(rows, "Class").ravel()
 
-    def labels(self, point: Array, rows: Any) -> Array:
-        return self.own_labels(rows) if self.has_threshold else super().labels(point, rows)
+    def predictions(self, point: Array, rows: Any) -> Array:
+        return self.own_labels(rows) if self.has_threshold else super().predictions(point, rows)
 
     def leaves(self, rows: Any) -> Array:
         nodes: Array = self._node_of_slot[self.slots(rows).T]
@@ -90,6 +89,15 @@ class CatBoost(TreeBooster):
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
         return super()._migrate(state, version) | {"schema": _schema(state["model"])}
+
+    def _without_unused(self, frame: Any) -> Any:
+        """CatBoost checks even a column that it ignores, where `conform` may have put gaps."""
+        if self.schema.unused:
+            frame = frame.copy(deep=False)
+        for at in self.schema.unused:
+            if self.schema.kind(at) != "other":
+                frame.isetitem(at, "" if self.schema.kind(at) == "verbatim" else 0.0)
+        return frame
 
     def _predict(self, rows: Any, kind: str) -> Array:
         predict = catboost.CatBoost.predict  # and not a subclass's
@@ -121,18 +129,16 @@ def read(model: Any, with_row_weights: bool) -> Reading:
             "This CatBoost model does not record its loss, as happens after sum_models. Pass the "
             "models that it was made of, as a list."
         ) from None
-    loss = str(settings.get("loss_function")).partition(":")[0]
-    if loss in {"MultiLogloss", "MultiCrossEntropy"}:
-        raise several_outputs(model)
-    if loss not in _LINKS or isinstance(model, catboost.CatBoostRegressor):
-        raise not_a_classifier(model, loss)
+    link = _link(model, str(settings.get("loss_function")).partition(":")[0])
     scale, bias = model.get_scale_and_bias()
     sizes = model.get_tree_leaf_counts()
     values = scale * model.get_leaf_values().reshape(int(sizes.sum()), -1)
+    if isinstance(link, NumericLink) and values.shape[1] > 1 and link.kind != "normal":
+        raise several_targets(model)
     trees = np.arange(len(sizes))
     booster = CatBoost(
-        classes=np.array(model.classes_) if len(model.classes_) else np.arange(2),
-        link=_LINKS[loss],
+        classes=classes_of(model, link, values.shape[1]),
+        link=link,
         rounds=len(sizes),
         intercept=np.zeros(values.shape[1]) + bias,
         table=LeafTable.of(np.split(values, np.cumsum(sizes)[:-1]), trees, np.zeros_like(trees)),
@@ -141,11 +147,32 @@ def read(model: Any, with_row_weights: bool) -> Reading:
         symmetric=settings.get("grow_policy", "SymmetricTree") == "SymmetricTree",
         has_threshold=float(model.get_metadata().get("binclass_probability_threshold", 0.5)) != 0.5,
     )
-    shrinkage = 1.0
-    if settings.get("model_shrink_mode") == "Constant":
-        shrinkage -= settings.get("model_shrink_rate", 0) * settings.get("learning_rate", 0)
     weights = _row_weights(booster) if with_row_weights else None
-    return Reading(booster, row_weights=weights, shrinkage=shrinkage)
+    return Reading(booster, row_weights=weights, shrinkage=_shrinkage(settings, len(sizes)))
+
+
+def _link(model: Any, loss: str) -> Link | NumericLink:
+    if loss in {"MultiLogloss", "MultiCrossEntropy"}:
+        raise several_outputs(model)
+    if loss.startswith(_RANKING) or isinstance(model, catboost.CatBoostRanker):
+        raise wrong_objective(model, loss, "ranking")
+    if loss in {"Cox", "SurvivalAft"}:
+        raise wrong_objective(model, loss, "survival analysis")
+    is_regressor = isinstance(model, catboost.CatBoostRegressor)
+    if loss in _LINKS and not is_regressor:
+        return _LINKS[loss]
+    is_custom = loss.startswith("PythonUserDefined")
+    if not is_regressor and (is_custom or isinstance(model, catboost.CatBoostClassifier)):
+        raise wrong_objective(model, loss)
+    return _NUMERIC_LINKS.get(loss, NumericLink("identity"))
+
+
+def _shrinkage(settings: dict[str, Any], rounds: int) -> Array | None:
+    if not (rate := settings.get("model_shrink_rate", 0)):
+        return None
+    if settings.get("model_shrink_mode") == "Decreasing":
+        return np.asarray(1 - rate / np.maximum(np.arange(rounds), 1))
+    return np.full(rounds, 1 - rate * settings["learning_rate"])
 
 
 def _schema(model: Any) -> Schema:
@@ -153,7 +180,11 @@ def _schema(model: Any) -> Schema:
     labels = [*model.get_cat_feature_indices(), *model.get_text_feature_indices()]
     kinds = dict.fromkeys(labels, "verbatim")
     kinds |= dict.fromkeys(model.get_embedding_feature_indices(), "other")
-    return named_schema(model.feature_names_, kinds=kinds, usual_kind="number")
+    names = list(model.feature_names_)
+    ignored = model.get_all_params().get("ignored_features", ())
+    unused = sorted({names.index(each) if each in names else int(each) for each in ignored})
+    unused = [at for at in unused if at < len(names)]
+    return named_schema(names, kinds=kinds, usual_kind="number", unused=tuple(unused))
 
 
 def _row_weights(booster: CatBoost) -> Array | None:

@@ -1,9 +1,9 @@
-"""LightGBM's classifier and native Booster, read from their text form."""
+"""LightGBM's estimators and native Booster, read from their text form."""
 
 import re
 import threading
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,30 +12,31 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 import uqframe as uq
-from uqframe.tables import (
-    Schema,
-    as_numbers,
-    category_codes,
-    is_frame,
-    is_sparse,
-)
+from uqframe.tables import as_numbers, is_frame, is_sparse, to_pandas
 from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.foreign import on_new_thread
-from uqframe_plugins._shared.libraries import (
-    named_schema,
-)
+from uqframe_plugins._shared.libraries import named_schema
 from uqframe_plugins._trees.flat import FlatTrees, Splits
+from uqframe_plugins.boosting import lightgbm_columns
 from uqframe_plugins.boosting.booster import (
-    FlatBooster,
     LeafTable,
-    Link,
     Reading,
+    as_answer,
+    classes_of,
     label_columns,
-    no_trees,
-    not_a_classifier,
-    with_both_classes,
 )
+from uqframe_plugins.boosting.links import Link, NumericLink
+from uqframe_plugins.boosting.native import NativeBooster
+from uqframe_plugins.boosting.refusals import no_trees, wrong_objective
 
+_NUMERIC_LINKS = {
+    **dict.fromkeys(
+        ("regression", "regression_l1", "huber", "fair", "quantile", "mape"),
+        NumericLink("identity"),
+    ),
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), NumericLink("exp")),
+    "cross_entropy_lambda": NumericLink("softplus"),
+}
 # LightGBM reads anything this small as 0.
 _ZERO = float(np.float32(1e-35))
 # The bits of a split's decision_type.
@@ -46,7 +47,9 @@ class _Native:
     """A loaded model. It keeps the range of rounds as state, so calls that vary it take turns."""
 
     def __init__(self, saved: str) -> None:
-        self._booster = lightgbm.Booster(model_str=saved)
+        # Prediction needs no parameters, and LightGBM prints a line for each that it does not know.
+        bare = re.sub(r"\nparameters:\n.*\nend of parameters", "", saved, flags=re.DOTALL)
+        self._booster = lightgbm.Booster(model_str=bare)
         self._turn = threading.Lock() if "\nis_linear=1" in saved else nullcontext()
 
     def predict(self, rows: Any, **options: Any) -> Array:
@@ -56,26 +59,36 @@ class _Native:
 
 
 @dataclass(frozen=True, eq=False)
-class LightGBM(FlatBooster):
+class LightGBM(NativeBooster):
     """In `trees`, feature f is 2f, or 2f + 1 at a split that treats 0 as missing."""
 
     saved: str  # in LightGBM's model format
     categories: list[list[Any]]  # of the training frame's categorical columns, in their order
     largest_codes: Array  # (features,): the largest code that each could have been holding
-    walkable: bool
 
     @cached_property
     def native(self) -> _Native:
         return on_new_thread(_Native, self.saved)
 
-    def rows(self, X: Any) -> Any:
+    def converted(self, X: Any) -> Any:
         X = self.schema.conform(X)
         if is_sparse(X):
             return csr_matrix(X, dtype=np.float64)
         if is_frame(X):
-            return as_numbers(X, np.float64, self._coded(X))
+            coded = lightgbm_columns.coded(X, self.schema, self.categories, self.largest_codes)
+            return as_numbers(X, np.float64, coded)
         X = np.asarray(X)
         return as_numbers(X, np.float32 if X.dtype.kind in "iub" else np.float64, {})
+
+    def as_given(self, X: Any) -> Any:
+        X = self.schema.match(X)
+        if isinstance(X, np.ndarray) and X.dtype == object:
+            return None  # the estimators make it float64, and a Booster float32
+        if isinstance(X, list | tuple):
+            return None
+        frame = to_pandas(X)
+        # Only in a pandas frame does it recode categories, or read numbers written as text.
+        return frame if is_frame(frame) and label_columns(frame) else X
 
     def slots(self, rows: Any) -> Array:
         if not self.walkable or is_sparse(rows):
@@ -86,42 +99,14 @@ class LightGBM(FlatBooster):
         zero = np.where(zero_is_missing, np.nan, 0.0)
         return self.trees.walk(np.where(np.abs(values) <= _ZERO, zero, values))
 
-    def own_proba(self, rows: Any) -> Array:
-        return with_both_classes(self.native.predict(rows))
+    def answer(self, rows: Any) -> Array:
+        return as_answer(self.native.predict(rows), self.classes)
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
         state = super()._migrate(state, version)
-        facts = (state[name] for name in ("schema", "categories", "largest_codes", "saved"))
-        return state | {"schema": _schema(*facts)}
-
-    def _coded(self, frame: Any) -> dict[int, Array]:
-        if not self.categories:
-            return {}
-        labelled = label_columns(frame)
-        if len(labelled) != len(self.categories):
-            raise ValueError(
-                f"The model was fitted on a frame with {len(self.categories)} categorical "
-                f"columns, but X has {len(labelled)}: {list(frame.columns[labelled])[:10]}. Give "
-                "the columns the dtypes that they had in training, with .astype('category')."
-            )
-        coded = {}
-        # LightGBM records the categories in order, but not which columns they belong to.
-        for position, categories in zip(labelled, self.categories, strict=True):
-            if self.largest_codes[position] >= max(len(categories), 1):
-                raise ValueError(
-                    f"Column {self.schema.label(position)} of X was not categorical in training. "
-                    "Give the columns the dtypes that they had then."
-                )
-            # To LightGBM, a category that it never saw is a missing value.
-            coded[position], unseen = category_codes(frame.iloc[:, position], categories)
-            is_text = {isinstance(category, str) for category in categories}
-            if is_text and (odd := [v for v in unseen if isinstance(v, str) not in is_text]):
-                raise ValueError(
-                    f"Column {self.schema.label(position)} of X holds {odd[0]!r}, but its "
-                    f"categories in training were of another type, such as {categories[0]!r}. "
-                    "Give it the type that it had in training."
-                )
-        return coded
+        codes = _largest_codes(_fields(state["saved"].partition("\nTree=")[0]))
+        schema = lightgbm_columns.placed(state["schema"], state["categories"], codes)
+        return state | {"schema": schema, "largest_codes": codes}
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,16 +149,17 @@ def read(model: Any) -> Reading:
 
     decisions = np.concatenate([_numbers(tree, "decision_type", int) for tree in trees])
     categories = [list(each) for each in source.pandas_categorical or ()]
-    largest_codes = np.array([_largest_code(f) for f in header["feature_infos"].split()])
+    largest_codes = _largest_codes(header)
+    columns = named_schema(source.feature_name())
     parts: dict[str, Any] = {
-        "classes": np.array(model.classes_) if is_wrapper else np.arange(max(margins, 2)),
+        "classes": classes_of(model, link, margins),
         "link": link,
         "rounds": int(rounds[-1]) + 1,
         "intercept": intercept,
         "table": LeafTable.of(values, rounds, margin),
         "trees": FlatTrees.of([_structure(tree) for tree in trees], np.float64),
         "saved": saved,
-        "schema": _schema(named_schema(source.feature_name()), categories, largest_codes, saved),
+        "schema": lightgbm_columns.placed(columns, categories, largest_codes),
         "categories": categories,
         "largest_codes": largest_codes,
         "walkable": not (decisions & _CATEGORICAL).any(),
@@ -181,45 +167,37 @@ def read(model: Any) -> Reading:
     dart = "\n[boosting: dart]" in footer
     if any(tree.get("is_linear") == "1" for tree in trees):
         return Reading(LinearLightGBM(**parts, averaged=forest), forest=forest, dart=dart)
-    hessians = np.concatenate([_per_node(tree, "leaf_weight") for tree in trees])
+    hessians = None
+    # Files of format v2 have none.
+    if all(tree.get("leaf_weight") or tree["num_leaves"] == "1" for tree in trees):
+        hessians = np.concatenate([_per_node(tree, "leaf_weight") for tree in trees])
     return Reading(LightGBM(**parts), hessians, forest=forest, dart=dart)
 
 
-def _schema(
-    columns: Schema, categories: list[list[Any]], largest_codes: Array, saved: str
-) -> Schema:
-    """LightGBM saves the categories of a frame's columns, but not which columns those were."""
-    if not categories:
-        return replace(columns, usual_kind="number")
-    numbers = np.flatnonzero(largest_codes >= max(map(len, categories))).tolist()
-    listed = re.search(r"\[categorical_feature: ([\d,]+)\]", saved)
-    positions = sorted(map(int, listed[1].split(","))) if listed else []
-    known = dict(zip(positions, map(tuple, categories), strict=False))
-    known = known if len(positions) == len(categories) else {}
-    kinds: dict[int, Any] = dict.fromkeys(numbers, "number") | dict.fromkeys(known, "category")
-    return replace(columns, kinds=kinds, categories=known)
-
-
-def _link(model: Any, objective: str) -> Link:
+def _link(model: Any, objective: str) -> Link | NumericLink:
     name, *settings = objective.split()
-    known = name in {"binary", "cross_entropy", "multiclass", "multiclassova"}
-    if not known or not isinstance(model, lightgbm.Booster | lightgbm.LGBMClassifier):
-        raise not_a_classifier(model, name)
-    if isinstance(model, lightgbm.LGBMClassifier) and model.get_params().get("pred_early_stop"):
-        raise uq.UnsupportedModelError(
-            "With pred_early_stop, LightGBM's output is not the sum of its trees. Turn it off: "
-            "model.set_params(pred_early_stop=False)."
-        )
-    slope = float(dict(setting.split(":") for setting in settings).get("sigmoid", 1))
-    return Link("softmax") if name == "multiclass" else Link("sigmoid", slope)
+    if name in {"lambdarank", "rank_xendcg"} or isinstance(model, lightgbm.LGBMRanker):
+        raise wrong_objective(model, name, "ranking")
+    slope = float(dict(setting.partition(":")[::2] for setting in settings).get("sigmoid", 1))
+    if isinstance(model, lightgbm.LGBMRegressor):
+        if name in {"binary", "cross_entropy"}:
+            return NumericLink("logistic", slope)
+        if name == "custom":
+            return NumericLink("identity")
+    elif name in {"binary", "cross_entropy", "multiclass", "multiclassova"}:
+        if isinstance(model, lightgbm.LGBMModel) and model.get_params().get("pred_early_stop"):
+            raise uq.UnsupportedModelError(
+                "With pred_early_stop, LightGBM's output is not the sum of its trees. Turn it off: "
+                "model.set_params(pred_early_stop=False)."
+            )
+        return Link("softmax") if name == "multiclass" else Link("sigmoid", slope)
+    if name not in _NUMERIC_LINKS or isinstance(model, lightgbm.LGBMClassifier):
+        raise wrong_objective(model, name)
+    return NumericLink("signed-square") if "sqrt" in settings else _NUMERIC_LINKS[name]
 
 
-def _largest_code(values_seen: str) -> float:
-    """From "[low:high]" for numbers and ordered categories; other categories are listed."""
-    if not values_seen.startswith("["):
-        return 0.0
-    low, high = map(float, values_seen.strip("[]").split(":"))
-    return high if low >= 0 and low.is_integer() and high.is_integer() else np.inf
+def _largest_codes(header: dict[str, str]) -> Array:
+    return np.array(list(map(lightgbm_columns.largest_code, header["feature_infos"].split())))
 
 
 def _fields(section: str) -> dict[str, str]:

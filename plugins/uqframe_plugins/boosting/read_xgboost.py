@@ -1,4 +1,4 @@
-"""XGBoost's classifiers and native Boosters, read from their JSON form."""
+"""XGBoost's estimators and native Boosters, read from their JSON form."""
 
 import json
 from dataclasses import dataclass
@@ -17,42 +17,49 @@ from uqframe.tables import (
     category_codes,
     is_frame,
     is_sparse,
+    take_rows,
+    to_pandas,
 )
 from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.foreign import on_new_thread, several_outputs
 from uqframe_plugins._trees.flat import FlatTrees, Splits
 from uqframe_plugins.boosting.booster import (
-    FlatBooster,
     LeafTable,
-    Link,
     Reading,
+    as_answer,
+    classes_of,
     label_columns,
-    no_trees,
-    not_a_classifier,
-    with_both_classes,
 )
+from uqframe_plugins.boosting.links import Link, NumericLink
+from uqframe_plugins.boosting.native import NativeBooster
+from uqframe_plugins.boosting.refusals import no_trees, several_targets, wrong_objective
 
 _LINKS = {
     "binary:logistic": Link("sigmoid"),
     "multi:softprob": Link("softmax"),
     "multi:softmax": Link("softmax"),
 }
+_NUMERIC_LINKS = {
+    **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), NumericLink("exp")),
+    **dict.fromkeys(("reg:logistic", "binary:logistic"), NumericLink("logistic")),
+}
+_OTHER_TASKS = {"rank": "ranking", "survival": "survival analysis"}
+_NEAR_ZERO = 1e-2
 _LOST = "\N{REPLACEMENT CHARACTER}"
 
 
 @dataclass(frozen=True, eq=False)
-class XGBoost(FlatBooster):
+class XGBoost(NativeBooster):
     saved: bytes  # in XGBoost's model format, which unlike its pickles opens in later releases
     missing: float
     categories: dict[int, list[Any] | None]  # by column; None if the model lost their names
-    walkable: bool
     gives_labels: bool
 
     @cached_property
     def native(self) -> Any:
         return on_new_thread(_load, self.saved)
 
-    def rows(self, X: Any) -> Any:
+    def converted(self, X: Any) -> Any:
         X = self.schema.conform(X)
         if is_sparse(X):
             with np.errstate(over="ignore"):
@@ -62,6 +69,11 @@ class XGBoost(FlatBooster):
         else:
             coded = self._coded(X) if is_frame(X) else {}
             rows = self._marked(as_numbers(X, np.float32, coded))
+            if not np.isnan(self.missing):
+                # XGBoost looks for `missing` among a column's own codes, before it recodes them.
+                for at, codes in coded.items():
+                    if (column := X.iloc[:, at]).dtype.name == "category":
+                        rows[:, at] = np.where(column.cat.codes == self.missing, np.nan, codes)
             is_infinite = np.isinf(rows)
             infinite = np.nonzero(is_infinite)[1] if is_infinite.any() else []
         if len(infinite):
@@ -72,22 +84,54 @@ class XGBoost(FlatBooster):
             )
         return rows
 
+    def as_given(self, X: Any) -> Any:
+        X = self.schema.match(X)
+        if not self.categories:
+            return X
+        frame = to_pandas(X)
+        if not is_frame(frame):
+            return None
+        # It takes other values for codes, and can crash on no categories or on garbled ones.
+        for at, known in self.categories.items():
+            labels = list(getattr(frame.dtypes.iloc[at], "categories", ()))
+            if not (known and labels and set(labels) <= set(known)):
+                return None
+        return X
+
     def slots(self, rows: Any) -> Array:
         if self.walkable and not is_sparse(rows):
             return self.trees.walk(rows[:, self.trees.used])
         leaves = self.native.predict(
-            xgboost.DMatrix(rows, nthread=1),
+            xgboost.DMatrix(rows, missing=self._missing(rows), nthread=1, enable_categorical=True),
             pred_leaf=True,
             validate_features=False,
             iteration_range=(0, self._iterations),
         )
         return self.table.slots(leaves.reshape(rows.shape[0], len(self.trees)))
 
-    def own_proba(self, rows: Any) -> Array:
+    def answer(self, rows: Any) -> Array:
+        kind = "margin" if self.gives_labels else "value"
+        output = _predict(self.native, rows, self._iterations, kind, self._missing(rows))
         if self.gives_labels:
-            margins = _predict(self.native, rows, self._iterations, "margin")
-            return self.link(margins.astype(np.float64)[:, :, np.newaxis])[:, 0]
-        return with_both_classes(_predict(self.native, rows, self._iterations, "value"))
+            return self.link(output.astype(np.float64)[:, :, np.newaxis])[:, 0]
+        return as_answer(output, self.classes)
+
+    def predictions(self, point: Array, rows: Any) -> Array:
+        if self.link.kind != "identity":
+            return super().predictions(point, rows)
+        # Where the leaves nearly cancel, XGBoost's float32 sum is mostly its own rounding.
+        if len(close := np.flatnonzero(np.abs(point) < _NEAR_ZERO * self._reach)):
+            point[close] = self.answer(take_rows(rows, close))
+        return point
+
+    @cached_property
+    def _reach(self) -> float:
+        largest = np.maximum.reduceat(np.abs(self.table.values[:, 0]), self.table.starts[:-1])
+        return float(np.abs(self.intercept[0]) + np.linalg.norm(largest))
+
+    def _missing(self, rows: Any) -> float:
+        """Converted codes are marked already, and must not be marked in their new order."""
+        return self.missing if hasattr(rows, "columns") or not self.categories else np.nan
 
     @property
     def _iterations(self) -> int:
@@ -170,7 +214,7 @@ def read(model: Any) -> Reading:
     missing = getattr(model, "missing", None)
     categories = _categories(learner, stored)
     booster = XGBoost(
-        classes=np.array(model.classes_) if is_wrapper else np.arange(max(len(intercept), 2)),
+        classes=classes_of(model, link, len(intercept)),
         link=link,
         rounds=int(rounds.max()) + 1,
         intercept=intercept,
@@ -184,10 +228,27 @@ def read(model: Any) -> Reading:
         gives_labels=learner["objective"]["name"] == "multi:softmax",
     )
     vars(booster)["native"] = native
-    hessians = None
-    if all("sum_hessian" in tree for tree in trees):  # a vector leaf's is summed over the margins
-        hessians = np.concatenate([tree["sum_hessian"] for tree in trees]) / table.values.shape[1]
-    return Reading(booster, hessians, forest=forest, dart=bool((weights != 1).any()))
+    dart = bool((weights != 1).any())
+    if not all(len(tree.get("sum_hessian", ())) for tree in trees):
+        return Reading(booster, forest=forest, dart=dart)
+    # A vector leaf's is summed over the margins.
+    hessians = np.concatenate([tree["sum_hessian"] for tree in trees]) / table.values.shape[1]
+    at_leaves = np.where(np.concatenate([_reached_leaves(tree) for tree in trees]), hessians, 0)
+    if isinstance(link, NumericLink):
+        return Reading(booster, at_leaves, forest=forest, dart=dart)
+    if not (forest or dart) and _is_no_log_loss(table, hessians, at_leaves):
+        raise wrong_objective(model, "custom")
+    return Reading(booster, hessians, forest=forest, dart=dart)
+
+
+def _is_no_log_loss(table: LeafTable, hessians: Array, at_leaves: Array) -> bool:
+    """A custom objective is saved under a built-in name. But a log loss's hessians follow the
+    margins, so they cannot stay the same from round to round while the margins move.
+    """
+    first = slice(table.starts[1])
+    moved = at_leaves[first] @ table.values[first, 0] ** 2 > 0.05**2 * hessians[0] > 0
+    roots = hessians[table.starts[:-1]]
+    return bool(table.round[-1] > 0 and moved and (roots == roots[0]).all())
 
 
 def _schema(
@@ -202,23 +263,31 @@ def _schema(
     )
 
 
-def _link(model: Any, learner: dict[str, Any]) -> Link:
+def _link(model: Any, learner: dict[str, Any]) -> Link | NumericLink:
     objective = learner["objective"]["name"]
-    if callable(getattr(model, "objective", None)):  # which is saved under a built-in name
-        raise not_a_classifier(model, "custom")
-    if isinstance(model, xgboost.XGBClassifier) and objective == "reg:logistic":
-        objective = "binary:logistic"
-    if objective not in _LINKS or isinstance(model, xgboost.XGBRegressor | xgboost.XGBRanker):
-        raise not_a_classifier(model, objective)
+    family = objective.partition(":")[0]
+    if family in _OTHER_TASKS or isinstance(model, xgboost.XGBRanker):
+        raise wrong_objective(model, objective, _OTHER_TASKS.get(family, "ranking"))
+    link: Link | NumericLink | None
+    if isinstance(model, xgboost.XGBClassifier):
+        link = _LINKS.get("binary:logistic" if objective == "reg:logistic" else objective)
+    elif isinstance(model, xgboost.XGBRegressor) or family in {"reg", "count"}:
+        link = _NUMERIC_LINKS.get(objective, NumericLink("identity") if family == "reg" else None)
+    else:
+        link = _LINKS.get(objective)
+    if isinstance(link, Link) and callable(getattr(model, "objective", None)):
+        raise wrong_objective(model, "custom")
+    if link is None:
+        raise wrong_objective(model, objective)
     if learner["gradient_booster"]["name"] == "gblinear":
         raise uq.UnsupportedModelError(
             "This XGBoost model uses booster='gblinear', which has no trees to make members of. "
-            "Use a tree booster, bag it with BaggingClassifier, or pass adapter='classifier' for "
-            "its own probabilities."
+            "Use a tree booster, bag it, or pass adapter='classifier' for a classifier's own "
+            "probabilities."
         )
     if int(learner["learner_model_param"].get("num_target", 1)) > 1:
-        raise several_outputs(model)
-    return _LINKS[objective]
+        raise several_outputs(model) if isinstance(link, Link) else several_targets(model)
+    return link
 
 
 def _load(saved: bytes) -> Any:
@@ -228,9 +297,13 @@ def _load(saved: bytes) -> Any:
     return native
 
 
-def _predict(native: Any, rows: Any, iterations: int, kind: str) -> Array:
+def _predict(native: Any, rows: Any, iterations: int, kind: str, missing: float = np.nan) -> Array:
     answer = native.inplace_predict(
-        rows, iteration_range=(0, iterations), predict_type=kind, validate_features=False
+        rows,
+        iteration_range=(0, iterations),
+        predict_type=kind,
+        missing=missing,
+        validate_features=False,
     )
     return np.asarray(answer).reshape(rows.shape[0], -1)
 
@@ -270,6 +343,14 @@ def _structure(tree: dict[str, Any]) -> Splits:
     threshold = np.nextafter(tree["split_conditions"], np.float32(-np.inf))
     left, right = tree["left_children"], tree["right_children"]
     return Splits(left, right, tree["split_indices"], threshold, tree["default_left"])
+
+
+def _reached_leaves(tree: dict[str, Any]) -> Array:
+    """Pruned nodes stay in the arrays, and are no node's child."""
+    inner = tree["left_children"] >= 0
+    reached = np.arange(len(inner)) == 0
+    reached[tree["left_children"][inner]] = reached[tree["right_children"][inner]] = True
+    return np.asarray(reached & ~inner)
 
 
 def _leaf_values(tree: dict[str, Any]) -> Array:

@@ -1,0 +1,48 @@
+"""A booster that is kept both as arrays and as its library's own model."""
+
+import copy
+from abc import abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from uqframe.tables import take_rows
+from uqframe_plugins._shared.arrays import Array
+from uqframe_plugins.boosting.booster import FlatBooster
+
+
+@dataclass(frozen=True, eq=False)
+class NativeBooster(FlatBooster):
+    """Rows are converted and walked here, or on the slower route both are left to the library."""
+
+    walkable: bool  # no tree splits on a category
+    by_library: bool = field(default=False, kw_only=True)
+
+    @abstractmethod
+    def converted(self, X: Any) -> Any:
+        """The caller's rows, checked, as an array or a CSR matrix of what the trees compare."""
+
+    @abstractmethod
+    def as_given(self, X: Any) -> Any:
+        """The caller's rows, matched by name; None where the library would misread them."""
+
+    def rows(self, X: Any) -> Any:
+        converted = self.converted(X)
+        if self.by_library and (given := self.as_given(X)) is not None:
+            with suppress(TypeError, ValueError):  # such as text in place of categories
+                self.answer(take_rows(given, slice(1)))
+                return given
+        return converted
+
+    def own_output(self, X: Any) -> Array:
+        if (given := self.as_given(X)) is not None:
+            with suppress(TypeError, ValueError):
+                return self.answer(given)
+        return self.answer(self.converted(X))
+
+    def slower(self) -> Self:
+        if self.by_library:
+            return super().slower()
+        twin = copy.copy(self)
+        vars(twin).update(vars(self), walkable=False, by_library=True)
+        return twin
