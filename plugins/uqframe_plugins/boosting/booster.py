@@ -49,7 +49,8 @@ class Booster(Versioned, ABC):
         raise uq.UnsupportedModelError("This model does not offer another way to read it.")
 
     def own_labels(self, rows: Any) -> Array:
-        return np.asarray(self.classes).take(self.answer(rows).argmax(axis=1))
+        labels: Array = np.asarray(self.classes)[self.answer(rows).argmax(axis=1)]
+        return labels
 
     def predictions(self, point: Array, rows: Any) -> Array:
         """The model's labels or numbers, from the output that its trees add up to."""
