@@ -80,15 +80,11 @@ class BoosterEnsemble(uq.Ensemble, Versioned):
             )
         return self.booster
 
-    def _margins(self, rows: Any) -> tuple[Array, Array]:
-        """The model's, as (rows, margins, 1), and the members', as (rows, margins, members)."""
-        totals, members = zip(*self._margins_in_parts(rows), strict=True)
-        if len(totals) == 1:
-            return totals[0], members[0]
-        return np.concatenate(totals), np.concatenate(members)
+    def _margins(self, rows: Any) -> Iterator[tuple[Array, Array]]:
+        """The model's, as (rows, margins, 1), and the members', as (rows, margins, members).
 
-    def _margins_in_parts(self, rows: Any) -> Iterator[tuple[Array, Array]]:
-        """Few enough rows at a time that a value per row and tree stays small."""
+        They come few enough rows at a time that a value per row and tree stays small.
+        """
         size = max(_PART_VALUES // self.booster.values_per_row, _FEWEST_ROWS)
         for first in range(0, count_rows(rows), size):
             part = take_rows(rows, slice(first, first + size))
@@ -107,10 +103,9 @@ class Boosted(BoosterEnsemble):
 
     def members(self, X: Any) -> uq.Members:
         rows, link = self.booster.rows(X), self.booster.link
-        total, margins = self._margins(rows)
-        point = link(total)[:, 0]
+        point, proba = _joined((link(own)[:, 0], link(each)) for own, each in self._margins(rows))
         labels = self.booster.predictions(point, rows)
-        return uq.Members(link(margins), point=point, prediction=labels, classes=self.classes)
+        return uq.Members(proba, point=point, prediction=labels, classes=self.classes)
 
     def own_output(self, X: Any) -> Array:
         # Where every class's sigmoid underflows, the library has no answer.
@@ -127,7 +122,7 @@ class BoostedRegressor(BoosterEnsemble):
     def members(self, X: Any) -> uq.NumericMembers:
         rows, link = self.booster.rows(X), self.booster.link
         assert isinstance(link, NumericLink)
-        total, margins = self._margins(rows)
+        total, margins = _joined(self._margins(rows))
         prediction = self.booster.predictions(link(total)[:, 0], rows)
         return uq.NumericMembers(link(margins), link.variances(margins), prediction=prediction)
 
@@ -152,3 +147,10 @@ def bind(reading: Reading, members: Name | None) -> BoosterEnsemble:
         notes += (NORMALISED,)
     kind = BoostedRegressor if classes is None else Boosted
     return kind(classes, booster, construction, notes, booster.schema)
+
+
+def _joined(parts: Iterator[tuple[Array, Array]]) -> tuple[Array, Array]:
+    first, second = zip(*parts, strict=True)
+    if len(first) == 1:
+        return first[0], second[0]
+    return np.concatenate(first), np.concatenate(second)

@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import numpy as np
+
 from uqframe.tables import take_rows
 from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins.boosting.booster import FlatBooster
@@ -23,19 +25,19 @@ class NativeBooster(FlatBooster):
         """The caller's rows, checked, as an array or a CSR matrix of what the trees compare."""
 
     @abstractmethod
-    def as_given(self, X: Any) -> Any:
-        """The caller's rows, matched by name; None where the library would misread them."""
+    def for_library(self, X: Any) -> Any:
+        """Rows that are matched by name, as they are; None where the library would misread them."""
 
     def rows(self, X: Any) -> Any:
         converted = self.converted(X)
-        if self.by_library and (given := self.as_given(X)) is not None:
+        if self.by_library and (given := self._given(X)) is not None:
             with suppress(TypeError, ValueError):  # such as text in place of categories
                 self.answer(take_rows(given, slice(1)))
                 return given
         return converted
 
     def own_output(self, X: Any) -> Array:
-        if (given := self.as_given(X)) is not None:
+        if (given := self._given(X)) is not None:
             with suppress(TypeError, ValueError):
                 return self.answer(given)
         return self.answer(self.converted(X))
@@ -46,3 +48,9 @@ class NativeBooster(FlatBooster):
         twin = copy.copy(self)
         vars(twin).update(vars(self), walkable=False, by_library=True)
         return twin
+
+    def _given(self, X: Any) -> Any:
+        """The estimators make numbers of lists and objects in one way, and Boosters in another."""
+        X = self.schema.match(X)
+        is_untyped = isinstance(X, list | tuple) or getattr(X, "dtype", float) == np.dtype(object)
+        return None if is_untyped else self.for_library(X)

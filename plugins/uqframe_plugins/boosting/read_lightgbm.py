@@ -80,12 +80,7 @@ class LightGBM(NativeBooster):
         X = np.asarray(X)
         return as_numbers(X, np.float32 if X.dtype.kind in "iub" else np.float64, {})
 
-    def as_given(self, X: Any) -> Any:
-        X = self.schema.match(X)
-        if isinstance(X, np.ndarray) and X.dtype == object:
-            return None  # the estimators make it float64, and a Booster float32
-        if isinstance(X, list | tuple):
-            return None
+    def for_library(self, X: Any) -> Any:
         frame = to_pandas(X)
         # Only in a pandas frame does it recode categories, or read numbers written as text.
         return frame if is_frame(frame) and label_columns(frame) else X

@@ -84,8 +84,7 @@ class XGBoost(NativeBooster):
             )
         return rows
 
-    def as_given(self, X: Any) -> Any:
-        X = self.schema.match(X)
+    def for_library(self, X: Any) -> Any:
         if not self.categories:
             return X
         frame = to_pandas(X)
