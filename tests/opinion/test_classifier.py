@@ -1,6 +1,7 @@
 """An opinion on a classifier, as a user meets it."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import uqframe as uq
 from uqframe import SecondOpinion
+from uqframe.opinion import _classes
 from uqframe.testing import check_adapter
 
 
@@ -59,10 +61,20 @@ def test_coin_flips_are_noise_and_not_ignorance():
     assert split.epistemic.mean() < 0.015
 
 
-def test_rows_far_from_the_fitted_ones_are_epistemic(opinion, classes):
+@pytest.mark.parametrize("column", ["a", "b"])
+def test_rows_far_from_the_fitted_ones_are_epistemic(opinion, classes, column):
     X = classes[2][:200]
-    near, far = opinion.assess(X), opinion.assess(X.assign(b=X.b + 12))
+    near, far = opinion.assess(X), opinion.assess(X.assign(**{column: X[column] + 12}))
     assert far.epistemic.mean() > 3 * near.epistemic.mean()
+
+
+def test_a_small_cluster_is_not_taken_for_a_place_without_rows(monkeypatch):
+    monkeypatch.setattr(_classes, "_GRID", replace(_classes._GRID, centres=16))
+    random = np.random.default_rng(0)
+    y = np.arange(1000) < 8
+    X = random.normal(size=(1000, 2)) + 12 * y[:, np.newaxis]
+    opinion = SecondOpinion(LogisticRegression()).fit(X, y)
+    assert opinion.assess([[12, 12]]).error_probability.item() < 0.2
 
 
 @pytest.mark.parametrize("coverage", [0.7, 0.9])

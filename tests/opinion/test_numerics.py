@@ -8,8 +8,9 @@ from sklearn.tree import ExtraTreeClassifier
 
 from uqframe.opinion import _classes, _numbers, _trees
 from uqframe.opinion._record import _lower_bound
-from uqframe.opinion._ridge import Grid, Solver, steady_product
+from uqframe.opinion._ridge import Grid, Solver
 from uqframe.opinion._sample import Sample
+from uqframe.opinion._space import steady_product
 
 
 def sample_of(groups, classes=None):

@@ -7,6 +7,7 @@ import numpy as np
 from uqframe._math.arrays import Array
 from uqframe.opinion._ridge import Grid, Solver
 from uqframe.opinion._sample import Sample
+from uqframe.opinion._space import choose_centres
 from uqframe.opinion._trees import MOST_ROWS, Trees, grow
 
 _FEW_ROWS = 2000  # up to which more trees are cheap, and steady what they say out of bag
@@ -35,6 +36,7 @@ class Advisers:
     held_out: Advice
     rows: float  # that the ridge was fitted on
     central: Array  # the rows that are its centres
+    radius: float  # the squared distance from them within which ordinary rows lie
 
 
 def fit_advisers(
@@ -44,8 +46,8 @@ def fit_advisers(
     grown = grow(sample, random, threads, shares=shares, effort=effort)
     rows = sample.draw_groups(min(MOST_ROWS, _MOST_OUTPUTS // (sample.classes or 1)), random)
     part = sample.take(rows)
-    central = rows[part.draw(grid.centres, random)]
-    centres = sample.values[central]
+    central, radius = choose_centres(part, grown.importances**grid.power, grid.centres, random)
+    centres = part.values[central]
     solver, gamma, penalty = _tuned(part, grown.importances, grid, centres, random)
 
     mean, leverage = np.empty_like(grown.mean), np.empty(len(sample))
@@ -61,7 +63,7 @@ def fit_advisers(
         block = rest[at : at + _BLOCK_ROWS]
         mean[block], leverage[block], _ = ridge.read(sample.values[block])
     advice = Advice(grown.mean, grown.variance, mean, leverage)
-    return Advisers(grown.trees, solver, penalty, advice, part.size, central)
+    return Advisers(grown.trees, solver, penalty, advice, part.size, rows[central], radius)
 
 
 def _tuned(

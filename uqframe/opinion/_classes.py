@@ -10,8 +10,9 @@ from scipy import optimize, special
 from uqframe._math.arrays import Array, for_kernel
 from uqframe.opinion._advisers import fit_advisers
 from uqframe.opinion._linear import fit_linear, linear_logits
-from uqframe.opinion._ridge import FARTHEST, Grid, Ridge, steady_product
+from uqframe.opinion._ridge import Grid, Ridge
 from uqframe.opinion._sample import Sample
+from uqframe.opinion._space import FARTHEST, steady_product
 from uqframe.opinion._trees import Trees
 from uqframe.storage import Versioned
 
@@ -28,6 +29,7 @@ _TINY = 1e-100
 _SPREAD = 10.0
 _NEARBY_GAMMA = 4.0
 _PRIOR_NEIGHBOURS = 0.05
+_NEAR = 0.02  # a squared distance that is no way off, however close the fitted rows lie
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,7 @@ class ClassPool(Versioned):
     blend: Array  # turns the ridge's outputs and the linear logits into one adviser's logits
     base: Array  # the classes' frequencies
     weights: Array
+    radius: float  # the squared distance from the kernel's centres up to which it was tried
     signal: float  # the root of the share of the labels' variance that the pool explains
     least_variance: float  # that of the frequencies themselves
     landmarks: Array  # (centres, classes): the pool's departure from `base` at the kernel's centres
@@ -75,6 +78,7 @@ class ClassPool(Versioned):
             blend,
             base,
             weights,
+            radius=advisers.radius,
             signal=explained**0.5,
             least_variance=(classes - 1) / (rows * impurity),
             landmarks=pooled[advisers.central] - base,
@@ -87,8 +91,11 @@ class ClassPool(Versioned):
         ridge = self.ridge.read(values)
         logits = self.blend[0] * ridge.mean + self.blend[1] * linear_logits(values, self.linear)
         opinions = [given[0], self.trees.read(values)[0], _softmax(logits), *given[1:]]
-        pooled = _pooled(opinions, self.base, self.weights)
-        variance = _SPREAD * self.signal * self._contrast(pooled, ridge.distances) * ridge.leverage
+        distances = ridge.distances / np.square(self.ridge.stretch).sum()
+        # Beyond the fitted rows, trees and trends stay sure of themselves with nothing to show.
+        beyond = (distances.min(axis=1, keepdims=True) + _NEAR) / (self.radius + _NEAR)
+        pooled = _pooled(opinions, self.base, self.weights, np.maximum(beyond, 1) ** -0.5)
+        variance = _SPREAD * self.signal * self._contrast(pooled, distances) * ridge.leverage
         return pooled, np.minimum(variance + self.least_variance, _MOST_VARIANCE)
 
     def _contrast(self, pooled: Array, distances: Array) -> Array:
@@ -97,8 +104,7 @@ class ClassPool(Versioned):
         Where they are level, be it at 0 or at a half, there is little left to learn. Far from
         all fitted rows nothing is known of that, and the contrast is 1.
         """
-        narrowing = _NEARBY_GAMMA / np.square(self.ridge.stretch).sum()
-        nearness = np.exp(-np.minimum(narrowing * distances, FARTHEST, dtype=np.float32))
+        nearness = np.exp(-np.minimum(_NEARBY_GAMMA * distances, FARTHEST, dtype=np.float32))
         squares = np.square(self.landmarks).sum(axis=1)
         sums = steady_product(
             nearness, np.column_stack([np.ones(len(squares)), squares, self.landmarks])
@@ -129,9 +135,11 @@ def _evidence(proba: Array, base: Array) -> Array:
     return evidence
 
 
-def _pooled(opinions: Sequence[Array], base: Array, weights: Array) -> Array:
+def _pooled(
+    opinions: Sequence[Array], base: Array, weights: Array, trust: Array | float = 1
+) -> Array:
     parts = (w * _evidence(opinion, base) for w, opinion in zip(weights, opinions, strict=True))
-    return _softmax(sum(parts, np.log(base)))
+    return _softmax(np.log(base) + trust * sum(parts))
 
 
 def _blend(ridge: Array, linear: Array, sample: Sample) -> Array:

@@ -7,8 +7,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from uqframe._math.arrays import Array
-from uqframe.opinion._ridge import steady_product
 from uqframe.opinion._sample import Sample
+from uqframe.opinion._space import steady_product
 
 _FOLDS = 8
 _MOST_WORK = 2**25  # rows times classes times columns

@@ -1,17 +1,16 @@
 """The second adviser: a Nyström kernel ridge, which also knows how thin the data are at a row."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from uqframe._math.arrays import Array, for_kernel
+from uqframe._math.arrays import Array
 from uqframe.opinion._sample import Sample
+from uqframe.opinion._space import metric, squared_distances, steady_product
 from uqframe.storage import Versioned
 
-FARTHEST = 50.0
-_MOST_COLUMNS = 256
 _BLOCK_ROWS = 2048
 
 
@@ -48,7 +47,7 @@ class Ridge(Versioned):
 
     def read(self, values: Array) -> Reading:
         points = values.take(self.columns, axis=1) * self.stretch
-        distances = _distances(points, self.centres, steady_product)
+        distances = squared_distances(points, self.centres, steady_product)
         similarity = np.exp(-distances)
         mean = self.intercept + steady_product(similarity, self.coefficients)
         terms = steady_product(similarity, self.form, triangular=True)
@@ -66,7 +65,7 @@ class Solver:
     def __init__(
         self, sample: Sample, importances: Array, gamma: float, grid: Grid, centres: Array
     ) -> None:
-        self._columns, self._stretch = _metric(importances**grid.power, gamma)
+        self._columns, self._stretch = metric(importances**grid.power, gamma)
         self._centres = centres.take(self._columns, axis=1) * self._stretch
         values, vectors = np.linalg.eigh(self._similarity(centres))
         kept = values > grid.cutoff * values[-1]
@@ -132,30 +131,7 @@ class Solver:
 
     def _similarity(self, values: Array) -> Array:
         points = values.take(self._columns, axis=1) * self._stretch
-        return np.asarray(np.exp(-_distances(points, self._centres, np.matmul)))
-
-
-def steady_product(a: Array, b: Array, triangular: bool = False) -> Array:
-    """``a @ b``, with the same last bits for a row whatever its batch."""
-    from uqframe.opinion import _kernels
-
-    return _kernels.product(for_kernel(a), for_kernel(b), triangular)
-
-
-def _metric(relevance: Array, gamma: float) -> tuple[Array, Array]:
-    """The most relevant columns, and factors for them whose squares sum to `gamma`."""
-    relevance = relevance if relevance.any() else np.ones(len(relevance))
-    columns = np.sort(np.argsort(-relevance, kind="stable")[:_MOST_COLUMNS])
-    return columns, np.sqrt(gamma) * relevance[columns] / np.linalg.norm(relevance[columns])
-
-
-def _distances(points: Array, centres: Array, product: Callable[[Array, Array], Array]) -> Array:
-    """Squared. They are capped, or similarities would become subnormal, which is very slow."""
-    squares = product(points, -2 * centres.T)
-    squares += np.square(points).sum(axis=1, keepdims=True)
-    squares += np.square(centres).sum(axis=1)
-    np.clip(squares, 0, FARTHEST, out=squares)
-    return squares
+        return np.asarray(np.exp(-squared_distances(points, self._centres, np.matmul)))
 
 
 def _by_group(groups: Array) -> Iterator[Array]:
