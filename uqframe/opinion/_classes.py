@@ -29,6 +29,7 @@ _TINY = 1e-100
 _SPREAD = 10.0
 _NEARBY_GAMMA = 4.0
 _PRIOR_NEIGHBOURS = 0.05
+_LEAST_TRUST = 0.25  # the share of its logits that the pool keeps, however far off a row is
 _NEAR = 0.02  # a squared distance that is no way off, however close the fitted rows lie
 
 
@@ -94,7 +95,8 @@ class ClassPool(Versioned):
         distances = ridge.distances / np.square(self.ridge.stretch).sum()
         # Beyond the fitted rows, trees and trends stay sure of themselves with nothing to show.
         beyond = (distances.min(axis=1, keepdims=True) + _NEAR) / (self.radius + _NEAR)
-        pooled = _pooled(opinions, self.base, self.weights, np.maximum(beyond, 1) ** -0.5)
+        trust = np.clip(beyond**-0.5, _LEAST_TRUST, 1)
+        pooled = _pooled(opinions, self.base, self.weights, trust)
         variance = _SPREAD * self.signal * self._contrast(pooled, distances) * ridge.leverage
         return pooled, np.minimum(variance + self.least_variance, _MOST_VARIANCE)
 
@@ -139,7 +141,7 @@ def _pooled(
     opinions: Sequence[Array], base: Array, weights: Array, trust: Array | float = 1
 ) -> Array:
     parts = (w * _evidence(opinion, base) for w, opinion in zip(weights, opinions, strict=True))
-    return _softmax(np.log(base) + trust * sum(parts))
+    return _softmax(trust * sum(parts, np.log(base)))
 
 
 def _blend(ridge: Array, linear: Array, sample: Sample) -> Array:
