@@ -1,5 +1,6 @@
 """Searches, frozen models, thresholds, calibration, and classifiers of no known family."""
 
+import pickle
 import threading
 
 import numpy as np
@@ -35,6 +36,7 @@ from boosting.common import (
     problem,
     xgb,
 )
+from uqframe_plugins._shared.foreign import Snapshot
 from wrappers.stand_ins import Logistic, ThirdPartyAdapter
 
 pytestmark = pytest.mark.filterwarnings(
@@ -221,3 +223,16 @@ def test_errors_name_the_cause(make, cause):
     model = make(X, y)
     with pytest.raises(ValueError, match=cause):
         uq.quantify(model, X, "probabilistic")
+
+
+def test_catboost_with_text_is_serialised_once_at_most():
+    X, y = problem()
+    rows = named(X).assign(text=np.where(y, "a fine good day", "a poor bad day"))
+    fitted = make_pipeline(cat(text_features=["text"])).fit(rows, y)
+    stored = pickle.loads(pickle.dumps(Snapshot.of(fitted)))
+    np.testing.assert_array_equal(stored.call("predict", rows), fitted.predict(rows))
+    of_loaded = Snapshot.of(pickle.loads(pickle.dumps(fitted)))
+    np.testing.assert_array_equal(of_loaded.call("predict", rows), fitted.predict(rows))
+    for snapshot in (stored, of_loaded):
+        with pytest.raises(uq.UnsupportedModelError, match="cannot store such a model again"):
+            pickle.dumps(snapshot)

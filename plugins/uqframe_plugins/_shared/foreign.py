@@ -1,6 +1,5 @@
 """Keeping and calling other libraries' models."""
 
-import copy
 import functools
 import sys
 from collections.abc import Callable, Iterator
@@ -12,7 +11,8 @@ from typing import Any, Self, TypeVar
 import uqframe as uq
 from uqframe.storage import Versioned
 from uqframe.tables import Schema, to_pandas, try_as_pandas
-from uqframe_plugins._shared.libraries import is_instance, is_regressor
+from uqframe_plugins._shared.copying import require_storable, serial_copy
+from uqframe_plugins._shared.libraries import is_regressor
 
 Result = TypeVar("Result")
 
@@ -78,7 +78,11 @@ class Snapshot(Versioned):
     def of(cls, model: Any) -> Self:
         from sklearn import get_config
 
-        return cls(on_new_thread(_serial_copy, model), get_config()["transform_output"])
+        return cls(on_new_thread(serial_copy, model), get_config()["transform_output"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        require_storable(self.model)
+        return super().__getstate__()
 
     @contextmanager
     def opened(self) -> Iterator[Any]:
@@ -115,19 +119,3 @@ def given_rows(
 def writable(X: Any) -> Any:
     """A copy of the rows, for steps that work in place, as StandardScaler(copy=False) does."""
     return X.copy() if hasattr(X, "copy") else X
-
-
-def _serial_copy(model: Any) -> Any:
-    parts: dict[int, Any] = {}
-    try:
-        twin = copy.deepcopy(model, parts)
-    except Exception:
-        # It holds a lock, a connection or the like. Fitting rebinds attributes, so sharing their
-        # values is the next best thing.
-        return [_serial_copy(part) for part in model] if type(model) is list else copy.copy(model)
-    for part in parts.values():
-        if is_instance(part, "sklearn.base", "BaseEstimator") and "n_jobs" in vars(part):
-            part.n_jobs = 1
-        elif is_instance(part, "xgboost", "Booster"):
-            part.set_param("nthread", 1)
-    return twin

@@ -1,7 +1,7 @@
 """A wrapper's own output, for the core's self-check."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -70,7 +70,8 @@ def _respelled(X: Any, schema: Schema | None, shared: bool) -> Array:
 
     found = np.zeros(count_rows(X), bool)
     frame = to_pandas(X)
-    if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype == object:
+    are_dicts = isinstance(X, list | tuple) and all(isinstance(row, Mapping) for row in X)
+    if are_dicts or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype == object):
         frame = pd.DataFrame(X, dtype=object)
     if not is_frame(frame):
         return found

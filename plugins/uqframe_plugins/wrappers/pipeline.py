@@ -87,7 +87,7 @@ class Piped(uq.ForwardingEnsemble, Versioned):
 
     def inner_rows(self, X: Any) -> Any:
         X = self.schema.rows(X) if self.schema else as_rows(X)
-        rows = as_rows(given_rows(self._transformed, X, self._schema_for(X), self.as_given))
+        rows = as_rows(given_rows(self._guided, X, self.schema, self.as_given))
         if count_rows(rows) != count_rows(X):
             raise ValueError(
                 f"The Pipeline's steps made {count_rows(rows)} rows of {count_rows(X)}. Give X in "
@@ -146,6 +146,11 @@ class Piped(uq.ForwardingEnsemble, Versioned):
         if self.later is None or not is_frame(frame := to_pandas(X)):
             return self.schema
         return guided(self.schema, self.later, frame)
+
+    def _guided(self, X: Any) -> Any:
+        if self.later is not None and is_frame(X):
+            X = guided(self.schema, self.later, X).match(X)
+        return self._transformed(X)
 
     def _transformed(self, X: Any) -> Any:
         with self.steps.opened() as steps:

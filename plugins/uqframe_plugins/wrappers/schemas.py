@@ -99,7 +99,7 @@ def gaps_by_name(schema: Schema | None) -> dict[Any, tuple[Any, ...]]:
     return {name: schema.gaps.get(at, ("nan",)) for at, name in enumerate(schema.names or ())}
 
 
-def guided(schema: Schema | None, later: Schema, frame: Any) -> Schema | None:
+def guided(schema: Schema | None, later: Schema, frame: Any) -> Schema:
     """The first step's schema for one frame, with what a later step knows of the same names."""
     if schema is None:
         known = gaps_by_name(later)
