@@ -28,6 +28,7 @@ from .errors import UnsupportedModelError as UnsupportedModelError
 from .evaluation import Comparison as Comparison
 from .evaluation import RejectionCurve as RejectionCurve
 from .evaluation import compare as compare
+from .evaluation import pick as pick
 from .evaluation import rejection_curve as rejection_curve
 from .forwarding import ForwardingEnsemble as ForwardingEnsemble
 from .hooks import hookimpl as hookimpl
