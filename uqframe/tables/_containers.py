@@ -135,22 +135,24 @@ def try_as_pandas(function: Callable[[Any], Result], X: Any) -> Result:
     """
     try:
         return function(to_pandas(X))
-    except Exception:
+    except Exception as error:
         with suppress(Exception):
-            for other in _other_forms(X):
+            for other in _other_forms(X, error):
                 with suppress(Exception):
                     return function(other)
         raise
 
 
-def _other_forms(X: Any) -> Iterator[Any]:
+def _other_forms(X: Any, error: Exception) -> Iterator[Any]:
+    is_of_the_container = isinstance(error, AttributeError | TypeError)
     if is_records(X):
         X = records_frame(X)
         yield X
-    elif is_foreign(X):
+    # LightGBM aborts the process on another library's categories, so they need that good reason.
+    elif is_foreign(X) and (is_of_the_container or to_pandas(X).select_dtypes("category").empty):
         yield X
     polars = sys.modules.get("polars")
-    if polars and not isinstance(X, polars.DataFrame) and labels_of(X) is not None:
+    if is_of_the_container and polars and not isinstance(X, polars.DataFrame) and labels_of(X):
         yield polars.from_pandas(to_pandas(X))
 
 

@@ -35,6 +35,14 @@ def spellings_in(values: Iterable[Any]) -> tuple[Gap, ...]:
     return tuple(dict.fromkeys(filter(None, map(_spelling, values))))
 
 
+def as_categorical(column: Any, known: tuple[Any, ...]) -> Any:
+    """Under the codes of training, as far as they are known, and not those of this batch."""
+    import pandas as pd
+
+    categories = list(dict.fromkeys([*known, *column.dropna().tolist()]))
+    return column.astype(object).astype(pd.CategoricalDtype(categories))
+
+
 def is_settled(dtype: Any, kind: Kind | None, gaps: tuple[Gap, ...]) -> bool:
     """Whether the dtype alone shows that `conformed` has nothing to do."""
     if "nan" not in gaps:

@@ -11,7 +11,15 @@ from numpy.typing import DTypeLike
 from uqframe._math.arrays import Array
 from uqframe.storage import Versioned
 from uqframe.tables import _containers as containers
-from uqframe.tables._kinds import Gap, Kind, conformed, is_settled, kind_of, spellings_in
+from uqframe.tables._kinds import (
+    Gap,
+    Kind,
+    as_categorical,
+    conformed,
+    is_settled,
+    kind_of,
+    spellings_in,
+)
 from uqframe.tables._names import find_columns, warn_if_out_of_order
 from uqframe.tables._numbers import as_numbers, category_codes
 
@@ -102,8 +110,10 @@ class Schema(Versioned):
         else:
             return X
         # These containers cannot say which of their values are categories.
-        names = [self.names[at] for at in self.kinds if self.names and self.kind(at) == "category"]
-        return frame.astype({name: "category" for name in names if name in frame})
+        for at, kind in self.kinds.items():
+            if kind == "category" and self.names and (name := self.names[at]) in frame:
+                frame[name] = as_categorical(frame[name], self.categories.get(at, ()))
+        return frame
 
     def match(self, X: Any) -> Any:
         """The fitted columns of `X` in the fitted order, in the container that they came in.

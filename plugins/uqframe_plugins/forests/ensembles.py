@@ -41,6 +41,8 @@ class _Trees(uq.Ensemble, Versioned):
         return self._ask("predict" if self.classes is None else "predict_proba", X)
 
     def slower_route(self) -> Self:
+        if self.model is None:
+            self._decline("another way to read it once it has been stored")
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), asks_model=True)
         self.is_doubted = True
