@@ -16,6 +16,7 @@ import uqframe as uq
 ROWS = 700
 COSTS = {(1, 0): 5, (0, 1): 1}
 REVIEW_COST = 0.5
+SIGNALS = {"noisy": 2, "cleaner": 3}
 
 
 def loans(random, rows, signal=1.0):
@@ -72,18 +73,20 @@ def threshold(random):
     return {"least": reviewed.min(), "median": np.median(reviewed), "greatest": reviewed.max()}
 
 
-def folds(random, signal=2.0):
+def folds(random):
     """Rows automated, and misses of max_error=0.1 at a confidence of 0.9, from 700 rows."""
-    (X, y, _), (new, _, risk) = loans(random, ROWS, signal), loans(random, 5000, signal)
     figures = {}
-    for name, cv in ("hold-out", None), ("cv=5", 5):
-        gate = uq.SelectiveClassifier(booster(), max_error=0.1, confidence=0.9, cv=cv)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Every row goes to review")
-            decisions = gate.fit(X, y).decide(new)
-        errors = np.where(decisions["prediction"] == 1, 1 - risk, risk)[~decisions["review"]]
-        figures[f"automated, {name}"] = len(errors) / len(new)
-        figures[f"missed, {name}"] = errors.sum() > 0.1 * len(errors)
+    for noise, signal in SIGNALS.items():
+        (X, y, _), (new, _, risk) = loans(random, ROWS, signal), loans(random, 5000, signal)
+        for name, cv in ("hold-out", None), ("cv=5", 5):
+            gate = uq.SelectiveClassifier(booster(), max_error=0.1, confidence=0.9, cv=cv)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Every row goes to review")
+                decisions = gate.fit(X, y).decide(new)
+            errors = np.where(decisions["prediction"] == 1, 1 - risk, risk)[~decisions["review"]]
+            figures[f"{noise}, {name}: automated"] = len(errors) / len(new)
+            figures[f"{noise}, {name}: missed"] = errors.sum() > 0.1 * len(errors)
+        figures[f"{noise}: the model's error"] = abs(gate.predict(new) - risk).mean()
     return figures
 
 
@@ -138,7 +141,7 @@ def reasons(random):
     return figures
 
 
-TRIALS = {costs: 10, threshold: 10, folds: 100, faults: 40, false_alarms: 40, reasons: 10}
+TRIALS = {costs: 10, threshold: 10, folds: 60, faults: 40, false_alarms: 20, reasons: 10}
 
 
 def main():

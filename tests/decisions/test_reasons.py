@@ -50,13 +50,13 @@ def test_a_refused_category_costs_only_its_row(loans, pipeline_of, options, kind
     batch = new[:40].copy()
     batch.loc[batch.index[[3, 20]], "job"] = ["gig", "spy"]
     batch.loc[batch.index[7], "zone"] = 9
-    batch.loc[batch.index[8], "age"] = 71  # new too, but no category
+    batch.loc[batch.index[[3, 7, 8]], "age"] = 71  # new too, but no category
     decisions = gate.decide(batch, explain=True)
     refused = decisions["prediction"].isna()
     assert np.flatnonzero(refused).tolist() == [3, 7, 20]
     assert decisions["review"][refused].all()
     assert decisions[refused][["uncertainty", *PARTS]].isna().all(axis=None)
-    named = decisions["reason"][refused].str.extract(r"never seen \((.*)\)")[0]
+    named = decisions["reason"][refused].str.extract(r"refuses the new ([^;]*)")[0]
     assert named.tolist() == ["job='gig'", "zone=9", "job='spy'"]
     others = gate.decide(batch[~refused], explain=True)
     pd.testing.assert_frame_equal(decisions[~refused], others, check_dtype=False)

@@ -17,7 +17,7 @@ _UNFAMILIAR = "; the case is unfamiliar: the model has seen too few rows like it
 _NO_SPLIT = "This model has no members, so its uncertainty cannot be split."
 _CURE = "For a split that was checked on unseen rows, give the gate a SecondOpinion(model)."
 # The epistemic share from which a case is unfamiliar. Mere disagreement runs higher everywhere.
-_SHARE_OUT_OF_SAMPLE = 0.15
+_SHARE_OUT_OF_SAMPLE = 0.2
 _SHARE_OF_DISAGREEMENT = 0.5
 
 

@@ -189,7 +189,7 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
         explain : bool
             Add ``probability_<class>`` for each class, and the `total`, `aleatoric` and
             `epistemic` uncertainty in bits. A reason then calls its case unfamiliar, if the row
-            is strange or over half of the total is epistemic (15% for a `SecondOpinion`), and
+            is strange or over half of the total is epistemic (a fifth for a `SecondOpinion`), and
             otherwise ambiguous.
         """
         X, judge = self._ready(X)

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from uqframe._math.arrays import Array
-from uqframe.novelty._watched import shown_value
+from uqframe.novelty._watched import names_of, shown_value
 from uqframe.tables import Schema, count_rows, is_sparse, take_rows
 from uqframe.tables._values import Value, as_table, distinct_values
 
@@ -18,10 +18,11 @@ Known: TypeAlias = dict[int, tuple[list[Value], bool]]
 _REFUSAL = re.compile(
     r"(unknown|unseen|new) (categor|label|level|value)|category not in", re.IGNORECASE
 )
-_NO_PREDICTION = "no prediction: the model refuses a category that it has never seen"
+_NO_PREDICTION = "no prediction: the model refuses the new"
 _MOST_ROWS = 10_000
 _MOST_COLUMNS = 200
 _MOST_VALUES = 1000
+_MOST_SEEN_ONCE = 0.05  # of the rows; with more, new values are usual, as they are of amounts
 
 
 def is_about_a_category(error: Exception) -> bool:
@@ -38,7 +39,8 @@ def known_values(X: Any, schema: Schema | None) -> Known:
             if column.dtype.kind == "f" and (column.dropna() % 1).any():
                 continue
             codes, values = distinct_values(column)
-            if len(values) <= _MOST_VALUES and not (schema and at in schema.unused):
+            is_settled = (np.bincount(codes) == 1).sum() <= _MOST_SEEN_ONCE * len(codes)
+            if is_settled and len(values) <= _MOST_VALUES and not (schema and at in schema.unused):
                 known[at] = [values[code] for code in np.unique(codes)], False
     for at, labels in schema.categories.items() if schema else ():
         gap = [None] if at in known and None in known[at][0] else []
@@ -51,40 +53,57 @@ def refusals(read: Callable[[Any], object], X: Any, known: Known) -> Array:
 
     Rows with the same new values share their fate, so the model is asked about one of each kind.
     """
-    table = as_table(X)
-    kinds = np.zeros((count_rows(X), len(known) + 1), np.intp)
-    words = np.full(len(kinds), "", object)
-    for place, (at, (taken, is_whole)) in enumerate(() if is_sparse(table) else known.items()):
+    table, rows = as_table(X), count_rows(X)
+    cells, kinds = [], [np.zeros(rows, np.intp)]
+    for at, (taken, is_whole) in () if is_sparse(table) else known.items():
         codes, values = distinct_values(table.iloc[:, at])
-        is_new = ~pd.Index(values, dtype=object).isin(taken)
         kind = np.arange(1, len(values) + 1)
         if is_whole:  # all values that it does not know are alike to it; the last is the gap
             kind[:-1] = 1
-        kinds[:, place] = (kind * is_new)[codes]
-        name = table.columns[at] if isinstance(table.columns[at], str) else f"column {at}"
-        new = np.flatnonzero(kinds[:, place])
-        words[new] += np.array([f", {_cell(name, values[code])}" for code in codes[new]], object)
+        kinds.append((kind * ~pd.Index(values, dtype=object).isin(taken))[codes])
+        cells.append(_Cells(names_of(table, "column")[at], codes, values))
+    new = np.column_stack(kinds)
+    _, first, kind = np.unique(new, axis=0, return_index=True, return_inverse=True)
+    kind = kind.ravel()
 
-    _, first, kind = np.unique(kinds, axis=0, return_index=True, return_inverse=True)
-    refused = _failing(read, X, first)[kind.ravel()] & kinds.any(axis=1)
-    refused[~refused] = _failing(read, X, np.flatnonzero(~refused))
-    reasons = np.full(len(kinds), "", object)
-    reasons[refused] = [_NO_PREDICTION + (f" ({new[2:]})" if new else "") for new in words[refused]]
+    reasons = np.full(rows, "", object)
+    for at, (row, error) in enumerate(zip(first, _errors(read, X, first), strict=True)):
+        suspects = [one for one, is_new in zip(cells, new[row, 1:], strict=True) if is_new]
+        if error and suspects:
+            named = [one for one in suspects if one.is_named(row, error)] or suspects
+            alike = np.flatnonzero(kind == at)
+            words = (", ".join(one.words(row) for one in named) for row in alike)
+            reasons[alike] = [f"{_NO_PREDICTION} {these}" for these in words]
+    rest = np.flatnonzero(reasons == "")
+    reasons[rest[_errors(read, X, rest) != ""]] = f"{_NO_PREDICTION} category"
     return reasons
 
 
-def _failing(read: Callable[[Any], object], X: Any, rows: Array) -> Array:
+class _Cells(NamedTuple):
+    """One column of a batch."""
+
+    name: str
+    codes: Array
+    values: list[Value]
+
+    def is_named(self, row: int, error: str) -> bool:
+        shown = re.escape(shown_value(self.values[self.codes[row]]))
+        return re.search(rf"(?<!\w)(?<!column ){shown}(?!\w)", error) is not None
+
+    def words(self, row: int) -> str:
+        value = self.values[self.codes[row]]
+        return f"gap in {self.name}" if value is None else f"{self.name}={shown_value(value)}"
+
+
+def _errors(read: Callable[[Any], object], X: Any, rows: Array) -> Array:
+    """For each of these rows, the words in which it is refused; else "". Halving finds them."""
     try:
         read(take_rows(X, rows))
     except Exception as error:
         if not is_about_a_category(error) or not len(rows):
             raise
+        if len(rows) == 1:
+            return np.array([str(error)], object)
     else:
-        return np.zeros(len(rows), bool)
-    if len(rows) == 1:
-        return np.ones(1, bool)
-    return np.concatenate([_failing(read, X, half) for half in np.array_split(rows, 2)])
-
-
-def _cell(name: str, value: Value) -> str:
-    return f"{name} is missing" if value is None else f"{name}={shown_value(value)}"
+        return np.full(len(rows), "", object)
+    return np.concatenate([_errors(read, X, half) for half in np.array_split(rows, 2)])

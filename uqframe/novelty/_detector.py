@@ -43,6 +43,12 @@ class NoveltyDetector(Versioned):
     its leaf's box, in standard deviations (SD), averaged over the trees. A column that the others
     predict linearly counts twice: by its value, and by its departure from that prediction.
 
+    A leaf with no rows takes the box of its nearest ancestor that has some. A relation is a ridge
+    regression whose leave-one-out error is under 0.7 SD. At most 200 columns take part in those,
+    without the gappiest, and a row with a gap in one of them is judged without relations. A value
+    3 SD outside its boxes is named before the relations that it breaks, so `novelty` can far
+    exceed the figure in the reason.
+
     Parameters
     ----------
     model : fitted classifier or regressor
