@@ -124,6 +124,19 @@ def folder(tmp_path, monkeypatch, past, new):
 
 
 @pytest.fixture
+def training(folder, install_plugin):
+    """Makes the arguments with which `fit` or `labels` trains a small forest."""
+    install_plugin("acme", PLUGIN)
+
+    def arguments(command, *more, file="past.csv", target="churn"):
+        out = ["--out", "model.joblib"] if command == "fit" else []
+        usual = ["--target", target, "--ignore", "id", "--model", "small"]
+        return [command, file, *usual, *out, *more]
+
+    return arguments
+
+
+@pytest.fixture
 def scoring(folder, install_plugin):
     """Makes the arguments that score a file with a small forest."""
     install_plugin("acme", PLUGIN)

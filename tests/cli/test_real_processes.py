@@ -12,6 +12,7 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
+import lightgbm
 import pytest
 
 SCRIPT = str(Path(sysconfig.get_path("scripts"), "uqframe"))
@@ -50,6 +51,18 @@ def test_csv_needs_no_extra_and_no_utf_8_locale(cli):
     )
     assert (run.returncode, run.stderr.splitlines()[1:]) == (0, [b"Scored 40 rows."])
     assert run.stdout == cli.run(*SCORE).stdout_bytes
+
+
+def test_what_compiled_code_prints_stays_out_of_the_data(past):
+    model = lightgbm.LGBMClassifier(n_estimators=2, verbose=-1).fit(past[["age"]], past["churn"])
+    saved = model.booster_.model_to_string()
+    Path("m.txt").write_text(
+        saved.replace("\nparameters:\n", "\nparameters:\n[max_position: 20]\n")
+    )
+    data, messages = start("score", "new.csv", "--model-file", "m.txt").communicate()
+    assert data.startswith("id,age,")
+    assert len(data.splitlines()) == 41
+    assert "max_position" in messages
 
 
 def test_standard_output_on_a_full_disk():

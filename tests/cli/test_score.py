@@ -1,19 +1,22 @@
 """What `uqframe score` computes and writes."""
 
 import datetime
+import os
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import threadpoolctl
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from sklearn.ensemble import RandomForestClassifier
 
 import uqframe as uq
+from uqframe.cli.models import TableModel
 from uqframe.cli.reading import table
-from uqframe.cli.score import job
+from uqframe.cli.score import sampling
 from uqframe.cli.writing import workbook
 
 PARTS = ["total", "aleatoric", "epistemic"]
@@ -91,7 +94,7 @@ def test_review_takes_the_most_doubtful_share(rows, expected, cli, scoring, cust
 
 
 def test_review_samples_all_of_a_long_sorted_file(cli, scoring, customers, monkeypatch):
-    monkeypatch.setattr(job, "_SAMPLE_ROWS", 400)
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 400)
     monkeypatch.setattr(table, "CHUNK_ROWS", 500)
     customers(3000, 2).sort_values("age").to_csv("new.csv", index=False)
     review = cli.table(*scoring("--review-rate", 0.2))["review"] == "True"
@@ -193,3 +196,75 @@ def test_what_a_plugin_prints_stays_out_of_the_data(cli, scoring, install_plugin
     scored = cli.table(*scoring())
     assert scored.columns[0] == "id"
     assert "hello" in scored.attrs["messages"]
+
+
+@pytest.mark.parametrize(
+    ("model", "setting"),
+    [("lightgbm", "n_jobs"), ("xgboost", "n_jobs"), ("catboost", "thread_count")],
+)
+def test_jobs_bounds_training(model, setting, cli, scoring, monkeypatch):
+    seen = []
+
+    def fit(self, X, y):
+        pools = {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+        seen.append((self.estimator.get_params()[setting], pools, os.environ["OMP_NUM_THREADS"]))
+        raise ValueError("far enough")
+
+    monkeypatch.setattr(TableModel, "fit", fit)
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
+    uq.Registry.discover().model(model)(0)  # loads the library
+    with threadpoolctl.threadpool_limits(2):
+        assert "far enough" in cli.error(*scoring("--model", model, "--jobs", 1))
+    assert seen == [(1, {1}, "1")]
+    assert os.environ["OMP_NUM_THREADS"] == "8"
+
+
+def test_one_note_says_that_the_split_is_disagreement_and_labels_give_the_accuracy(
+    cli, scoring, customers
+):
+    labelled = customers(40, 1)
+    labelled.assign(churn=["", *labelled["churn"][1:].str.upper()]).to_csv("new.csv", index=False)
+    scored = cli.table(*scoring())
+    note, _, accuracy = scored.attrs["messages"].splitlines()
+    assert "only the members' disagreement" in note
+    assert "--second-opinion" in note
+    right = (scored["prediction"] == labelled["churn"])[1:].mean()
+    assert accuracy == f"Accuracy on 39 rows with 'churn': {right:.1%}."
+
+
+def test_probabilities(cli, scoring, forest, new):
+    scored = cli.table(*scoring("--ignore", "city", "--probabilities"))
+    proba = scored[["probability_no", "probability_yes"]].astype(float)
+    assert_allclose(proba, forest.predict_proba(new[NUMBERS]))
+
+
+def test_an_agent_brings_a_measure_that_reads_it(cli, scoring, forest, new):
+    scored = cli.table(*scoring("--ignore", "city", "--agent", "interval"))
+    expected = uq.quantify(forest, new[NUMBERS], "levi", agent="interval")
+    assert_allclose(scored[PARTS].astype(float), expected[PARTS])
+    assert cli.table(*scoring("--agent", "levi", "--delta", 3)).equals(
+        cli.table(*scoring("--delta", 3))
+    )
+    assert "no effect" not in cli.table(*scoring("--agent", "probabilistic")).attrs["messages"]
+    assert "has no delta" in cli.error(*scoring("--agent", "interval", "--delta", 3))
+
+
+def test_a_second_opinion_keeps_the_predictions(cli, scoring):
+    scored = cli.table(*scoring("--second-opinion", "--review-rate", 0.25, "--coverage", 0.9))
+    assert scored["prediction"].equals(cli.table(*scoring())["prediction"])
+    doubt, review = scored["error_probability"].astype(float), scored["review"] == "True"
+    assert review.sum() == 10
+    assert doubt[review].min() >= doubt[~review].max()
+    assert "disagreement" not in scored.attrs["messages"]
+    assert "This batch looks like" in scored.attrs["messages"]
+
+
+def test_max_error_holds_on_new_rows(cli, scoring, customers):
+    customers(1500, 0).to_csv("past.csv", index=False)
+    customers(1500, 1).to_csv("new.csv", index=False)
+    scored = cli.table(*scoring("--max-error", 0.1))
+    wrong, review = scored["prediction"] != scored["churn"], scored["review"] == "True"
+    assert wrong[~review].mean() < 0.1 < wrong.mean()
+    assert review.mean() < 0.6
+    plain = cli.table(*scoring())
+    assert_frame_equal(scored[list(plain)], plain)

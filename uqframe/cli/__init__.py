@@ -9,13 +9,25 @@ import click
 
 from uqframe.cli.compare import compare
 from uqframe.cli.failures import GuardedGroup
+from uqframe.cli.fit import fit
+from uqframe.cli.labels import labels
 from uqframe.cli.plugins import plugins
 from uqframe.cli.score import score
+
+STORED = {
+    "adapter": "models.adapter:TableAdapter",
+    "calendar": "models.calendars:Calendar",
+    "classifier": "models.estimators:TableModel",
+    "ensemble": "models.adapter:TableEnsemble",
+    "feature": "reading.columns:Feature",
+    "regressor": "models.estimators:TableRegressor",
+    "trained-model": "models.trained:TrainedModel",
+}
 
 
 @click.group(
     cls=GuardedGroup,
-    commands=[score, compare, plugins],
+    commands=[fit, score, labels, compare, plugins],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="uqframe", prog_name="uqframe")

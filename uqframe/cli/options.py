@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -12,9 +13,19 @@ import click
 INPUT_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 """The type of an argument that names a table; ``-`` is standard input."""
 
-SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 
-target_option = click.option("--target", metavar="COLUMN", help="The column of class labels.")
+class Amount(click.FloatRange):
+    """A number in a range. NaN would pass for one in any."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not math.isfinite(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+SHARE = Amount(0, 1, min_open=True, max_open=True)
+
+target_option = click.option("--target", metavar="COLUMN", help="The column to predict.")
 ignore_option = click.option(
     "--ignore",
     metavar="COLUMN",
@@ -27,6 +38,23 @@ delta_option = click.option(
     metavar="X",
     help="How wide credal sets are, from 1 to inf.  [default: 2]",
 )
+model_option = click.option(
+    "--model",
+    metavar="NAME",
+    help="The model to train; `uqframe plugins` lists them.  [default: rf]",
+)
+max_error_option = click.option(
+    "--max-error",
+    type=SHARE,
+    metavar="SHARE",
+    help="Send enough rows to review that at most this share of the others is wrong.",
+)
+table_out_option = click.option(
+    "--out",
+    type=click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=Path),
+    callback=lambda context, option, path: None if path == Path("-") else path,
+    help="A .csv, .tsv, .csv.gz, .parquet or .xlsx file.  [default: CSV on standard output]",
+)
 seed_option = click.option(
     "--seed",
     type=click.IntRange(0, 2**31 - 1),
@@ -35,6 +63,29 @@ seed_option = click.option(
     show_default=True,
     help="The same seed gives the same results.",
 )
+
+
+def _jobs(context: click.Context, option: click.Parameter, given: int) -> int:
+    if given == 0:
+        raise click.BadParameter("give at least 1, or -1 for every core.")
+    return given
+
+
+jobs_option = click.option(
+    "--jobs",
+    type=int,
+    metavar="N",
+    default=1,
+    callback=_jobs,
+    help="Threads for all the work; -1 is one for each core.  [default: 1]",
+)
+
+
+def refuse(faults: Mapping[str, object]) -> None:
+    """Stop at the first message whose condition holds."""
+    for message, is_so in faults.items():
+        if is_so:
+            raise click.UsageError(message)
 
 
 @dataclass(frozen=True)

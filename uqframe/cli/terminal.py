@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # Control characters, those that reorder a line, and the stand-ins for undecodable file names.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_PYTHON_ADVICE = re.compile(r"(?<=\.) [A-Z][^.]*(\w=|SecondOpinion)[^.]*\.$")
 
 
 def plain(value: object) -> str:
@@ -37,6 +38,16 @@ def listing(values: Iterable[object], most: int = 12) -> str:
 def counted(number: int, noun: str) -> str:
     """As in "1 row" and "2,000 rows"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def figure(value: float) -> str:
+    """Three digits, or all of them before the point."""
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:.3g}"
+
+
+def without_python_advice(note: str) -> str:
+    """A note of the library's, less a last sentence about Python's arguments."""
+    return _PYTHON_ADVICE.sub("", note)
 
 
 def say(message: str) -> None:

@@ -100,7 +100,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
 
 def table_model(
     registry: Registry, name: str | None, seed: int, jobs: int, *, numeric: bool = False
-) -> TableEstimator:
+) -> TableModel | TableRegressor:
     """The unfitted model of this name, by default a forest."""
     estimator = registry.model(name or "rf")(seed)
     if numeric:

@@ -28,6 +28,7 @@ class Feature(Versioned):
     categories: tuple[Any, ...] = ()  # those that the model knows, as it spells them
     unit: str = ""  # as it stood beside the numbers in training
     any_case: bool = False  # pro is the category Pro
+    habit: str | None = None  # training's decimal mark or date order, for a file that shows none
 
     @property
     def is_numeric(self) -> bool:
@@ -44,6 +45,7 @@ class Column:
         self.gaps = NUMBER_GAPS.union(table.options.missing)
         self.title = f"{quoted(table.names[at])} in {table.name}"
         self._may_be_text = may_be_text
+        self._has_leant = False
 
     def read(self, chunk: Chunk) -> Array:
         return np.array(as_texts(self.table.values(chunk, self.at)), dtype=object)
@@ -62,6 +64,18 @@ class Column:
 
     def convert(self, text: str) -> Any:
         return text
+
+    def habit(self) -> str | None:
+        """The decimal mark or the date order that this column has been read with."""
+        return None
+
+    def as_in_training(self, text: str, value: object, option: str) -> None:
+        if not self._has_leant:
+            self._has_leant = True
+            self.table.source.tell(
+                f"Column {self.title} does not show how to read {quoted(text)}, so it is "
+                f"{value}, as in training. If not, set {option}."
+            )
 
     def stray(self, noun: str) -> ValueError:
         as_categories = ", or name the column in --text if it holds categories"
@@ -134,7 +148,10 @@ class DateColumn(Column):
             )
         if moment is None:
             raise self.stray("date")
-        if others:
+        if others and self.feature.habit in orders:
+            moment = dates.parse_date(text, self.feature.habit)
+            self.as_in_training(text, f"{moment:%Y-%m-%d}", "--date-order")
+        elif others:
             raise ValueError(
                 "is ambiguous: no date in the column shows whether the day or the month is first. "
                 "Say so with --date-order dmy or --date-order mdy."
@@ -147,6 +164,10 @@ class DateColumn(Column):
                 f"{moment:%Y-%m-%d}. If the year comes first, set --date-order ymd."
             )
         return moment
+
+    def habit(self) -> str | None:
+        orders = self._orders or []
+        return orders[0] if len(orders) == 1 else self.table.options.date_order
 
     def _possible_orders(self) -> list[str]:
         """Those that fit the whole column. Among them, --date-order decides."""

@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -62,10 +63,19 @@ class FeatureReader:
         agreed = {column.evident_mark for column in self._numeric} - {None}
         return agreed.pop() if len(agreed) == 1 else self.table.options.decimal
 
+    def has_decimal_point(self) -> bool:
+        """Whether the file is text in which 1.234 is a little over one."""
+        return self.table.unit == "line" and (self.mark() or self.table.usual_decimal) == "."
+
     def plain_numbers(self, frame: pd.DataFrame) -> dict[int, Array]:
         """By position, the columns of a `frame` whose numbers say all that their cells do."""
         plain = [one for one in self._numeric if one.feature.form == "number" and not one.unit]
         return {column.at: frame[column.feature.name].to_numpy() for column in plain}
+
+    def with_habits(self, features: Sequence[Feature]) -> list[Feature]:
+        """The features, each remembering the decimal mark or date order of this file."""
+        habits = {column.feature.name: column.habit() for column in self._columns.values()}
+        return [replace(feature, habit=habits.get(feature.name)) for feature in features]
 
     def report(self) -> None:
         table = self.table

@@ -28,6 +28,7 @@ class Examples:
     features: list[Feature]
     target: Feature
     is_labelled: list[bool]  # for every row of the file
+    reader: FeatureReader
 
 
 def load_labelled(
@@ -86,7 +87,7 @@ def read_labelled(
             say(f"Column {quoted(feature.name)} in {table.name} has no values, so it is left out.")
     _warn_of_useless_columns(table, X)
     features = [_with_categories(table, f, X[f.name]) if f.form == "text" else f for f in features]
-    return Examples(X, y, features, wanted, is_labelled)
+    return Examples(X, y, features, wanted, is_labelled, reader)
 
 
 def _with_categories(table: Table, feature: Feature, column: pd.Series) -> Feature:

@@ -41,7 +41,7 @@ def read_quantities(table: Table, at: int) -> tuple[Array, list[bool], Feature]:
     if not is_given.all():
         left_out = counted(int((~is_given).sum()), "row")
         say(f"Left out {left_out} of {len(values):,} with no number in column {column}.")
-    return values[is_given], is_given.tolist(), feature
+    return values[is_given], is_given.tolist(), reader.with_habits([feature])[0]
 
 
 def read_labels(table: Table, at: int, as_text: bool) -> tuple[Array, list[bool]]:

@@ -57,10 +57,16 @@ class NumberColumn(Column):
         number, unit = numbers.split_unit(text)
         mark = self.mark or (None if "," in number else self.table.usual_decimal)
         readings = {numbers.parse(number, one) for one in mark or ".,"} - {None}
+        if len(readings) > 1 and self.feature.habit:
+            readings = {value := numbers.parse(number, self.feature.habit)}
+            self.as_in_training(text, f"{value:g}", "--decimal")
         if len(readings) != 1:
             raise self._unreadable(number)
         self._check_unit(unit, numbers.currency_sign(number))
         return readings.pop()
+
+    def habit(self) -> str | None:
+        return self.mark
 
     def _quickly(self, cells: Cells, kinds: set[type]) -> Array | None:
         if kinds <= {int, float, np.float32, bool, type(None)}:

@@ -10,12 +10,16 @@ from uqframe.cli.options import (
     SHARE,
     delta_option,
     ignore_option,
+    jobs_option,
+    max_error_option,
+    model_option,
     reader_options,
     reader_options_for,
     seed_option,
+    table_out_option,
     target_option,
 )
-from uqframe.cli.score.request import Request
+from uqframe.cli.score.request import ScoreRequest
 
 
 @click.command(
@@ -26,15 +30,16 @@ from uqframe.cli.score.request import Request
 @click.argument("data", type=INPUT_FILE)
 @click.option("--train", type=INPUT_FILE, help="Labelled rows to train a model on.")
 @target_option
+@model_option
 @click.option(
-    "--model",
-    metavar="NAME",
-    help="The model to train; `uqframe plugins` lists them.  [default: rf]",
+    "--second-opinion",
+    is_flag=True,
+    help="Test the model on rows that it has not seen, for an error probability to trust.",
 )
 @click.option(
     "--model-file",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Use a saved XGBoost, LightGBM or CatBoost model instead of training one.",
+    help="A model that `uqframe fit`, XGBoost, LightGBM or CatBoost saved.",
 )
 @click.option(
     "--trust-pickle",
@@ -50,29 +55,32 @@ from uqframe.cli.score.request import Request
     help="A measure, or a decomposition into total, aleatoric and epistemic. Repeats.  "
     "[default: bayes, or levi with --delta]",
 )
+@click.option(
+    "--agent",
+    metavar="NAME",
+    help="What turns the model's members into the belief that the measures read.",
+)
 @delta_option
+@click.option("--probabilities", is_flag=True, help="Add each class's probability.")
+@click.option(
+    "--coverage",
+    type=SHARE,
+    metavar="SHARE",
+    help="Add sets of classes, or set intervals, that hold the truth this often.  "
+    "[default for numbers: 0.9]",
+)
 @click.option(
     "--review-rate",
     type=SHARE,
     metavar="SHARE",
     help="Mark about this share of the rows for review, such as 0.1, and say why.",
 )
+@max_error_option
 @click.option("--novelty", is_flag=True, help="Say how unlike the training rows each row is.")
 @click.option("--reference", type=INPUT_FILE, help="The training rows of a saved model.")
 @seed_option
-@click.option(
-    "--jobs",
-    type=int,
-    metavar="N",
-    default=1,
-    help="Threads for all the work; -1 is one for each core.  [default: 1]",
-)
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=Path),
-    callback=lambda context, option, path: None if path == Path("-") else path,
-    help="A .csv, .tsv, .csv.gz, .parquet or .xlsx file.  [default: CSV on standard output]",
-)
+@jobs_option
+@table_out_option
 @reader_options
 @reader_options_for("train")
 @reader_options_for("data")
@@ -83,12 +91,11 @@ def score(**arguments: Any) -> None:
     matched to the model's by name, and come out as they went in.
 
     \b
+      uqframe score new.csv --model-file model.joblib --trust-pickle --out scored.xlsx
       uqframe score new.csv --train past.csv --target churn --out scored.xlsx
       uqframe score new.csv --model-file model.json --review-rate 0.1 > scored.csv
     """
-    request = Request(**arguments)
-    if fault := request.contradiction():
-        raise click.UsageError(fault)
+    request = ScoreRequest(**arguments)
 
     from uqframe.cli.libraries import bounded_threads
 

@@ -3,24 +3,29 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from uqframe.cli.options import ReadOptions
+from uqframe.cli.options import ReadOptions, refuse
 
 
 @dataclass(frozen=True)
-class Request:
-    """The command's arguments."""
+class ScoreRequest:
+    """Making one refuses arguments that do not go together."""
 
     data: Path
     train: Path | None
     target: str | None
     model: str | None
+    second_opinion: bool
     model_file: Path | None
     trust_pickle: bool
     reference: Path | None
     ignore: tuple[str, ...]
     measures: tuple[str, ...]
+    agent: str | None
     delta: float | None
+    probabilities: bool
+    coverage: float | None
     review_rate: float | None
+    max_error: float | None
     novelty: bool
     seed: int
     jobs: int
@@ -33,8 +38,7 @@ class Request:
     def inputs(self) -> list[Path]:
         return [path for path in (self.data, self.train, self.model_file, self.reference) if path]
 
-    def contradiction(self) -> str | None:
-        """What is wrong with these arguments together, if anything."""
+    def __post_init__(self) -> None:
         trains = self.train is not None
         faults = {
             "Give either --train FILE --target COLUMN, to train a model, or --model-file FILE.": (
@@ -52,6 +56,12 @@ class Request:
             ),
             "--reference is used only by --novelty.": self.reference and not self.novelty,
             "Only one file can be standard input.": self.inputs.count(Path("-")) > 1,
-            "--jobs takes at least 1, or -1 for every core.": self.jobs == 0,
+            "--second-opinion and --max-error go with --train, or use `uqframe fit`.": (
+                not trains and (self.second_opinion or self.max_error)
+            ),
+            "Give either --review-rate or --max-error.": self.review_rate and self.max_error,
+            "With --train, --coverage needs --second-opinion.": (
+                trains and self.coverage and not self.second_opinion
+            ),
         }
-        return next((message for message, is_so in faults.items() if is_so), None)
+        refuse(faults)

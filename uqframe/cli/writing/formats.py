@@ -39,7 +39,10 @@ def _text(delimiter: str, **options: bool) -> Format:
         with delimited(file, header, delimiter, **options) as write:
 
             def append(scored: Scored) -> None:
-                results = (list(map(str, cells)) for cells in scored.result_cells())
+                results = (
+                    ["" if one is None else str(one) for one in cells]
+                    for cells in scored.result_cells()
+                )
                 write([*scored.chunk.columns, *results])
 
             yield append

@@ -36,10 +36,12 @@ def parquet(file: IO[bytes], header: Sequence[str]) -> Iterator[Append]:
             if chunk.arrow.schema.names == names[: len(inputs)]:
                 metadata = chunk.arrow.schema.metadata  # pandas' index and types, by column name
         results = [
-            pa.array(column.to_numpy())
+            pa.array(column)
             if column.dtype.kind in "biuf"
-            else pa.array(as_texts(column.tolist()), pa.string())
-            for _, column in scored.results.items()
+            else pa.array(as_texts(cells), pa.string())
+            for (_, column), cells in zip(
+                scored.results.items(), scored.result_cells(), strict=True
+            )
         ]
         table = pa.Table.from_arrays([*inputs, *results], names, metadata=metadata)
         writer = writer or pq.ParquetWriter(file, table.schema)

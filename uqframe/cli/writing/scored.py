@@ -26,7 +26,13 @@ class Scored:
     results: pd.DataFrame
 
     def result_cells(self) -> list[Cells]:
-        return [column.tolist() for _, column in self.results.items()]
+        """With None where a model gave no answer."""
+        return [
+            (
+                column.astype(object).where(column.notna(), None) if column.hasnans else column
+            ).tolist()
+            for _, column in self.results.items()
+        ]
 
 
 Append = Callable[[Scored], None]

@@ -1,0 +1,212 @@
+"""`uqframe fit`, and scoring with what it saves."""
+
+import zlib
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+from sklearn.ensemble import RandomForestClassifier
+
+import uqframe as uq
+from uqframe.cli.models import table_model, table_registry
+from uqframe.cli.models.trained import TrainedModel
+
+PARTS = ["total", "aleatoric", "epistemic"]
+NUMBERS = ["age", "monthly income", "balance"]
+SCORE = ["score", "new.csv", "--model-file", "model.joblib", "--trust-pickle"]
+
+
+@pytest.fixture
+def fit(cli, training):
+    def run(*options, **files):
+        result = cli.run(*training("fit", *options, **files))
+        assert result.exit_code == 0, result.stderr
+        return result.stdout
+
+    return run
+
+
+def test_the_numbers_are_the_library_s(fit, cli, scoring, past, new):
+    printed = fit("--ignore", "city")
+    opinion = uq.SecondOpinion(RandomForestClassifier(5, random_state=0))
+    rows = opinion.fit(past[NUMBERS], past["churn"]).out_of_sample_
+    assert f"Accuracy out of sample: {(rows['prediction'] == rows['truth']).mean():.1%}" in printed
+    assert "error in the rest" in printed
+
+    scored = cli.table(*SCORE, "--probabilities", "--coverage", 0.95)
+    expected = opinion.assess(new[NUMBERS])
+    assert list(scored) == [*new, *expected, "class_set", "probability_no", "probability_yes"]
+    figures = ["error_probability", *PARTS]
+    assert_allclose(scored[figures].astype(float), expected[figures], atol=1e-6)
+    assert_allclose(
+        scored.iloc[:, -2:].astype(float), opinion.predict_proba(new[NUMBERS]), atol=1e-6
+    )
+    sets = opinion.predict_set(new[NUMBERS], 0.95)
+    assert scored["class_set"].tolist() == [
+        " | ".join(sets.columns[row]) for row in sets.to_numpy()
+    ]
+    at_once = cli.table(*scoring("--ignore", "city", "--second-opinion"))
+    assert_frame_equal(at_once, scored[list(at_once)])
+
+
+def test_a_gate_a_verdict_and_the_accuracy(fit, cli, customers):
+    customers(300, 0).to_csv("past.csv", index=False)
+    assert "The gate sends 20.0%" in fit("--review-rate", 0.2, "--novelty")
+    batch = customers(400, 1)
+    batch.loc[0, "monthly income"] = 5e7
+    batch.to_csv("new.csv", index=False)
+    scored = cli.table(*SCORE)
+    review = scored["review"] == "True"
+    assert review.mean() == pytest.approx(0.2, abs=0.08)
+    assert ((scored["reason"] != "") == review).all()
+    assert "strange row: monthly income" in scored["reason"][0]
+    assert scored["reason"].str.contains("ambiguous").any()
+    *_, verdict, _, accuracy = scored.attrs["messages"].splitlines()
+    assert verdict.startswith("This batch looks like")
+    assert f"{(scored['prediction'] == scored['churn']).mean():.1%}" in accuracy
+
+    batch.assign(age=batch["age"] * 12).to_csv("new.csv", index=False)
+    assert "'age' has shifted" in cli.table(*SCORE).attrs["messages"]
+    assert "its own settings" in cli.error(*SCORE, "--review-rate", 0.1)
+
+
+def test_costs_choose_the_decision(fit, cli, past):
+    past.assign(churn=(past["churn"] == "yes").astype(int)).to_csv("past.csv", index=False)
+    assert "cost a row" in fit("--cost", 1, 0, 5, "--review-cost", 0.5)
+    scored = cli.table(*SCORE, "--probabilities")
+    yes = scored["probability_1"].astype(float)
+    assert (scored["decision"] == "1").equals(5 * yes > 1 - yes)
+    assert (scored["review"] == "True").equals(np.minimum(5 * yes, 1 - yes) > 0.5)
+
+
+def test_intervals_cover(fit, cli, customers):
+    for name, seed in (("past.csv", 0), ("new.csv", 1)):
+        frame = customers(600, seed).drop(columns="churn")
+        noise = np.random.default_rng(seed).normal(0, frame["age"] / 5)
+        frame.assign(spend=(10 * frame["age"] + noise).map("{:.2f} kg".format)).to_csv(
+            name, index=False
+        )
+    assert "R² is 0.99" in fit("--regression", "--report", "r.html", target="spend")
+    assert "<img" in Path("r.html").read_text("utf-8")
+    for options, level in (([], 0.9), (["--coverage", 0.5], 0.5)):
+        scored = cli.table(*SCORE, *options)
+        assert list(scored)[6:] == ["prediction", "centre", "lower", "upper", *PARTS]
+        truth = scored["spend"].str.removesuffix(" kg").astype(float)
+        covered = truth.between(*scored[["lower", "upper"]].astype(float).to_numpy().T).mean()
+        assert covered == pytest.approx(level, abs=0.06)
+        assert f"hold the truth in {covered:.1%}" in scored.attrs["messages"]
+    frame.assign(spend="soon", city="Paris").to_csv("new.csv", index=False)
+    messages = cli.table(*SCORE).attrs["messages"]
+    assert "'city' is stuck" in messages
+    assert "The accuracy is not given" in messages
+    assert "need classes" in cli.error(*SCORE, "--probabilities")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "extra-trees",
+        "gradient-boosting",
+        "hist-gradient-boosting",
+        "xgboost",
+        "lightgbm",
+        "catboost",
+    ],
+)
+def test_each_library_has_a_regressor_with_the_same_seed(name):
+    regressor = table_model(table_registry(), name, 7, 1, numeric=True).estimator
+    assert type(regressor).__name__.endswith("Regressor")
+    settings = regressor.get_params()
+    assert settings.get("random_state", settings.get("random_seed")) == 7
+    assert not str(settings.get("objective")).startswith("binary")
+
+
+def test_the_file_carries_how_the_columns_were_read(fit, cli, past, new):
+    for frame, start in ((past, "2024-01-01"), (new, "2024-02-03")):
+        frame["since"] = pd.Timestamp(start) + pd.to_timedelta(frame.index * (frame is past), "D")
+        frame["zip"] = frame["age"] // 20 * 1000
+    new["monthly income"] = 1.234
+    european = {"sep": ";", "decimal": ",", "date_format": "%d/%m/%Y", "na_rep": "-999"}
+    past.to_csv("past.csv", index=False, **european)
+    fit("--missing", -999, "--text", "zip")
+    new.to_csv("new.csv", index=False)
+    expected = cli.table(*SCORE).iloc[:, 7:]
+    new.to_csv("new.csv", index=False, header=False, **european)
+    scored = cli.table(*SCORE, "--no-header")
+    assert_frame_equal(scored.iloc[:, 7:], expected)
+    assert "'03/02/2024', so it is 2024-02-03, as in training" in scored.attrs["messages"]
+    new.assign(zip=7).to_csv("new.csv", index=False)
+    assert "never saw the category '7'" in cli.table(*SCORE).attrs["messages"]
+
+
+def test_the_report_holds_the_figures_and_users_text_stays_text(fit, past):
+    past["churn"] = past["churn"].replace("yes", "<script>\x1b[2J")
+    past.rename(columns={"age": "<b>age"}).to_csv("past.csv", index=False)
+    printed = fit("--report", "made/report.html")
+    source = Path("made/report.html").read_text("utf-8")
+    page = BeautifulSoup(source, "html.parser")
+    assert not page.select("script, b")
+    assert "\x1b" not in source + printed
+    assert printed.splitlines()[1] in page.text
+    assert "<b>age" in page.text
+    assert [image["src"][:10] for image in page.select("img")] == ["data:image"] * 2
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (["--target", "chrun"], "Did you mean 'churn'?"),
+        (["--target", "monthly income"], "--regression"),
+        (["--regression"], "does not hold numbers"),
+        (["--regression", "--max-error", 0.1], "between classes"),
+        (["--regression", "--model", "imprecise-tree"], "only classes"),
+        (["--review-rate", 0.1, "--max-error", 0.1], "only one of"),
+        (["--max-error", 5], "--max-error"),
+        (["--review-cost", "nan"], "not a finite number"),
+        (["--cost", "yes", "no", 5], "--cost goes with"),
+        (["--cost", "yes", "nein", 5, "--review-cost", 1], "'nein', which is no label"),
+        (["--novelty"], "--novelty goes with"),
+        (["--out", "past.csv"], "not a table"),
+        (["--report", "past.csv"], "would replace an input"),
+        (["--report", "./model.joblib"], "the same file"),
+        (["--out", "new.csv/model.joblib"], "Cannot write new.csv/model.joblib"),
+    ],
+)
+def test_bad_options_leave_no_output(options, expected, cli, training, folder):
+    assert expected in cli.error(*training("fit", "--report", "r.html", *options))
+    assert sorted(path.name for path in folder.iterdir()) == ["new.csv", "past.csv"]
+
+
+def test_too_few_rows(cli, training, past):
+    past[:12].to_csv("few.csv", index=False)
+    assert "at least 20" in cli.error(*training("fit", file="few.csv"))
+    past.assign(churn=["maybe", *past["churn"][1:]]).to_csv("past.csv", index=False)
+    assert "'maybe'" in cli.error(*training("fit", "--review-rate", 0.1))
+
+
+def test_the_file_holds_only_tags_and_a_version(fit, cli, past, monkeypatch):
+    past.assign(since=pd.date_range("2024", periods=len(past))).to_csv("past.csv", index=False)
+    fit("--review-cost", 0.2, "--novelty")
+    content = Path("model.joblib").read_bytes()
+    for private in (
+        b"uqframe.cli.",
+        b"uqframe._",
+        b"uqframe.opinion.",
+        b"uqframe.decisions.",
+        b"acme",
+    ):
+        assert private not in zlib.decompress(content)
+    assert "--trust-pickle" in cli.error(*SCORE[:-1])
+
+    model = joblib.load("model.joblib")
+    with monkeypatch.context() as later:
+        later.setattr(TrainedModel, "format_version", 2)
+        joblib.dump(model, "model.joblib")
+    assert "Upgrade uqframe" in cli.error(*SCORE)
+    Path("model.joblib").write_bytes(content[: len(content) // 2])
+    assert "It must be whole" in cli.error(*SCORE)

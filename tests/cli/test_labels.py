@@ -1,0 +1,49 @@
+"""`uqframe labels`."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from uqframe.cli.reading import table
+
+
+def test_planted_mistakes_come_first_with_their_rows_as_written(
+    cli, training, customers, monkeypatch
+):
+    monkeypatch.setattr(table, "CHUNK_ROWS", 64)
+    past = customers(400, 0)
+    planted = past.query("age > 74 and churn == 'yes'").index[:8]
+    past.loc[planted, "churn"] = "no"
+    past.loc[0, "churn"] = ""
+    past.to_csv("past.csv", index=False)
+    listed = cli.table(*training("labels"))
+    assert list(listed) == [*past, "suggested", "probability", "line"]
+    assert listed["probability"].astype(float).is_monotonic_increasing
+    rows = listed["line"].astype(int) - 2
+    assert rows[:12].isin(planted).sum() >= 7
+    assert set(listed["suggested"][rows.isin(planted)]) == {"yes"}
+    written = pd.read_csv("past.csv", dtype=str, keep_default_na=False)
+    assert_frame_equal(
+        listed[list(past)].set_axis(rows.to_numpy()).sort_index(),
+        written[1:],
+        check_index_type=False,
+    )
+
+
+@pytest.mark.parametrize("source", ["past.csv", "past.parquet"])
+def test_other_formats(source, cli, training, past):
+    past.to_parquet("past.parquet")
+    for name, read in (("out.parquet", pd.read_parquet), ("out.xlsx", pd.read_excel)):
+        assert cli.run(*training("labels", "--out", name, file=source)).exit_code == 0
+        listed = read(name)
+        assert listed["probability"].is_monotonic_increasing
+        assert listed["age"].tolist() == past["age"][listed["id"].astype(int)].tolist()
+
+
+def test_failures_leave_no_output(cli, training):
+    assert "--target" in cli.error("labels", "past.csv")
+    assert "replace an input" in cli.error(*training("labels", "--out", "past.csv"))
+    assert "quantity" in cli.error(*training("labels", "--out", "out.csv", target="balance"))
+    assert not Path("out.csv").exists()

@@ -1,0 +1,144 @@
+"""What `uqframe fit` found, in words and tables that suit a terminal and a page alike."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from rich import box
+from rich.table import Table
+
+from uqframe.cli.fit.request import FitRequest
+from uqframe.cli.models.trained import TrainedModel
+from uqframe.cli.reading.columns import Feature
+from uqframe.cli.reading.labelled import Examples
+from uqframe.cli.terminal import console, counted, figure, plain, quoted, without_python_advice
+from uqframe.decisions import SelectiveClassifier
+
+_SHOWN_RATES = [0, 0.05, 0.1, 0.2, 0.3, 0.5]
+_PIPE_WIDTH = 1000  # so that no line is folded in a file
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Every text is ready to show."""
+
+    title: str
+    findings: list[str]
+    columns: pd.DataFrame  # how each was read
+    notes: list[str]
+    tradeoff: pd.DataFrame | None = None  # the gate's own, from which `review` is taken
+    review: pd.DataFrame | None = None
+    classes: pd.DataFrame | None = None
+
+
+def summarise(
+    request: FitRequest, examples: Examples, trained: TrainedModel, gate: SelectiveClassifier | None
+) -> Summary:
+    """`gate` is there for any classifier, even if none is saved."""
+    title = plain(
+        f"{request.model or 'rf'} for {quoted(trained.target.name)}, trained on "
+        f"{counted(len(examples.y), 'row')} of {examples.reader.table.name}"
+    )
+    columns = pd.DataFrame(
+        [(plain(feature.name), plain(_reading(feature))) for feature in trained.features],
+        columns=["column", "read as"],
+    )
+    notes = []
+    if any(feature.form == "date" for feature in trained.features):
+        notes.append("Rows were held out at random, so later dates may be harder than this shows.")
+    rows = trained.opinion.out_of_sample_
+    if gate is None:
+        return Summary(title, [_of_numbers(rows)], columns, notes)
+    tradeoff, by_class = gate.tradeoff(), gate.report()
+    # The same held-out rows as in the tables, unless those judge the cheapest decision instead.
+    accuracy = by_class["recall"].iloc[-1]
+    if request.costs:
+        accuracy = np.average(rows["prediction"] == rows["truth"], weights=rows["weight"])
+        notes.append("Errors under review are those of the cheapest decision, not the prediction.")
+    findings = [_of_classes(accuracy, rows)]
+    if trained.gate is not None:
+        findings.append(_of_gate(tradeoff.attrs["review_rate"], by_class["error_kept"].iloc[-1]))
+        notes += [plain(without_python_advice(note)) for note in gate.notes_]
+    review = _review_table(tradeoff, has_costs=bool(request.costs or request.review_cost))
+    classes = _class_table(by_class, has_gate=trained.gate is not None)
+    return Summary(title, findings, columns, notes, tradeoff, review, classes)
+
+
+def print_summary(summary: Summary) -> None:
+    screen = console()
+    if not screen.is_terminal:
+        screen.width = _PIPE_WIDTH
+    screen.print(summary.title, style="bold")
+    for finding in summary.findings:
+        screen.print(finding)
+    if summary.review is not None:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for name in summary.review:
+            table.add_column(name, justify="right", overflow="fold")
+        for line in summary.review.itertuples(index=False):
+            table.add_row(*line)
+        screen.print("", table, "")
+    for note in summary.notes:
+        screen.print(f"Note: {note}")
+
+
+def _of_classes(accuracy: float, rows: pd.DataFrame) -> str:
+    shares = rows.groupby("truth")["weight"].sum() / rows["weight"].sum()
+    return plain(
+        f"Accuracy out of sample: {accuracy:.1%}. Always answering {quoted(shares.idxmax())} "
+        f"would give {shares.max():.1%}."
+    )
+
+
+def _of_numbers(rows: pd.DataFrame) -> str:
+    truth, weights = rows["truth"], rows["weight"]
+    errors, spread = rows["prediction"] - truth, truth - np.average(truth, weights=weights)
+    r2 = 1 - np.average(errors**2, weights=weights) / np.average(spread**2, weights=weights)
+    own, plainest = (figure(np.average(abs(one), weights=weights)) for one in (errors, spread))
+    return (
+        f"Out of sample, R² is {r2:.3f} and the mean absolute error is {own}. Always answering "
+        f"the mean would give an error of {plainest}."
+    )
+
+
+def _of_gate(rate: float, error: float) -> str:
+    if np.isnan(error):
+        return "The gate sends every row to review."
+    return (
+        f"The gate sends {rate:.1%} of such rows to review, and {error:.1%} of the rest are wrong."
+    )
+
+
+def _review_table(tradeoff: pd.DataFrame, has_costs: bool) -> pd.DataFrame:
+    rates = tradeoff["review_rate"].round(9)
+    lines = tradeoff[rates.isin(_SHOWN_RATES) | (rates == rates.min())]
+    bounds = zip(lines["error_low"], lines["error_high"], strict=True)
+    table = {
+        "reviewed": [f"{rate:.0%}" for rate in lines["review_rate"]],
+        "error in the rest": [_percent(error) for error in lines["error"]],
+        "95% interval": [f"{low:.1%} to {high:.1%}" for low, high in bounds],
+    }
+    if has_costs:
+        table["cost a row"] = [figure(cost) for cost in lines["cost"]]
+    return pd.DataFrame(table)
+
+
+def _class_table(report: pd.DataFrame, has_gate: bool) -> pd.DataFrame:
+    shares = {"recognised": report["recall"]}
+    if has_gate:
+        shares["reviewed"] = 1 - report["coverage"]
+        shares["recognised among the rest"] = report["recall_kept"]
+    table = {"class": list(map(plain, report.index)), "rows": [f"{n:,}" for n in report["rows"]]}
+    return pd.DataFrame(table | {name: list(map(_percent, one)) for name, one in shares.items()})
+
+
+def _percent(share: float) -> str:
+    return "" if np.isnan(share) else f"{share:.1%}"
+
+
+def _reading(feature: Feature) -> str:
+    if feature.form == "text":
+        return f"categories ({len(feature.categories):,})"
+    if feature.form == "number":
+        return f"numbers in {feature.unit}" if feature.unit else "numbers"
+    return {"date": "dates", "time": "times"}.get(feature.form, "empty, so left out")
