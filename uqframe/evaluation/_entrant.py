@@ -15,6 +15,7 @@ from uqframe.errors import UnsupportedModelError
 from uqframe.evaluation._bench import Bench, CannotRunError
 from uqframe.evaluation._contenders import CONFIDENCE, ERROR_PROBABILITY, Contender
 from uqframe.members import AnyMembers
+from uqframe.opinion import SecondOpinion
 from uqframe.quantifier import Quantifier
 from uqframe.registry import assemble, catalog_of
 from uqframe.tables import take_rows
@@ -45,14 +46,20 @@ class Entrant:
         self.ignored_adapter = True
         self._bench, self._data, self._threads = bench, bench.data, threads
 
-    def fit(self, rows: Array, y: Array | None = None) -> None:
-        """Replace the model by a copy that is fitted on these rows, by default on their labels."""
-        bench = self._bench
+    def fit(self, rows: Array, y: Array | None = None, *, plain: bool = False) -> None:
+        """Replace the model by a copy that is fitted on these rows, by default on their labels.
+
+        With `plain`, only predictions and plain confidence will be read. A second opinion leaves
+        those as they are, so the model inside it will do, in a fraction of the time.
+        """
+        bench, model = self._bench, self._bench.models[self.name]
         X, y = take_rows(bench.X, rows), bench.y[rows] if y is None else y
         groups = None if bench.groups is None else bench.groups[rows]
-        check_refittable(self.name, bench.models[self.name])
+        check_refittable(self.name, model)
+        if plain and isinstance(model, SecondOpinion):
+            model = model.estimator
         try:
-            self.model = fitted_copy(bench.models[self.name], X, y, groups=groups)
+            self.model = fitted_copy(model, X, y, groups=groups)
         except ValueError as error:
             raise CannotRunError(
                 f"Model {self.name!r} could not be fitted on a split: {error}"
@@ -162,14 +169,14 @@ def check_refittable(name: str, model: Any, *, wholly: bool = False) -> None:
         )
     if isinstance(model, FrozenEstimator):
         raise CannotRunError(f"Model {name!r} is frozen, so it cannot be refitted. {cure}")
-    if getattr(model, "seen", False) is True:
+    if isinstance(model, SecondOpinion) and model.seen:
         raise CannotRunError(
             f"Model {name!r} is a second opinion with seen=True, so the rows that a split holds "
             "out would not be new to the model inside it. Fit the opinion, and compare it on new "
             "rows with cv='prefit'; or wrap an unfitted model."
         )
     inner = model.steps[-1][1] if hasattr(model, "steps") else getattr(model, "estimator", None)
-    if inner is not None and (wholly or hasattr(inner, "seen")):
+    if inner is not None and (wholly or isinstance(inner, SecondOpinion)):
         check_refittable(name, inner, wholly=wholly)
 
 

@@ -75,17 +75,19 @@ class Labelling(TrainingTask):
 
         known = dict.fromkeys([*self.lines(), RANDOM], start)
         curves = defaultdict(list)
-        for _ in range(_ROUNDS + 1):
+        for rounds_left in range(_ROUNDS, -1, -1):
             alike = defaultdict(list)  # lines that have picked the same rows share a fit
             for line, labelled in known.items():
                 alike[labelled.tobytes()].append(line)
             for lines in alike.values():
-                labelled = known[lines[0]]
+                labelled, picking = known[lines[0]], lines if rounds_left else []
                 free = np.flatnonzero(~labelled)
                 accuracy, doubts = self._learn(
-                    entrant, lines, pool[labelled], split.test, pool[free]
+                    entrant, picking, pool[labelled], split.test, pool[free]
                 )
                 for line in lines:
+                    curves[line].append(accuracy)
+                for line in picking:
                     if line == RANDOM:
                         picks = np.argsort(luck[free])[:batch]
                     elif line in doubts:
@@ -93,7 +95,6 @@ class Labelling(TrainingTask):
                     else:  # a default measure that does not suit this model
                         del known[line]
                         continue
-                    curves[line].append(accuracy)
                     known[line] = labelled.copy()
                     known[line][free[picks]] = True
         learned = {line: np.array(curves[line]) for line in known}
@@ -109,7 +110,7 @@ class Labelling(TrainingTask):
         self, entrant: Entrant, lines: list[str], labelled: Array, test: Array, free: Array
     ) -> tuple[float, dict[str, Array]]:
         """The accuracy after a fit on the labelled rows, and each line's doubts of the rest."""
-        entrant.fit(labelled)
+        entrant.fit(labelled, plain=set(lines) <= {RANDOM, CONFIDENCE})
         wanted = [one for one in self.contenders if one.label in {*lines, CONFIDENCE}]
         reading = entrant.read(np.concatenate([test, free]), wanted)
         correct = matches(self.bench.y[test], reading.prediction[: len(test)])
