@@ -119,11 +119,21 @@ def test_with_nothing_chosen_it_runs_the_demonstration(monkeypatch):
         demo, "datasets", lambda: {"toy": (rows[list("abc")], rows["label"].to_numpy())}
     )
     monkeypatch.setattr(demo, "_TRAINING_ROWS", 60)
+    monkeypatch.setattr("uqframe.evaluation.tasks.unseen._MOST_LEFT_OUT", 1)
     result = run()
     assert set(summary(result)["model"]) == {"rf", "rf + opinion"}
     assert "A demonstration" in result.stderr
     assert "The task 'split' cannot run" in result.stderr  # on so few rows
     assert "novelty" in result.stdout
+
+
+def test_a_numeric_target_gets_squared_error_and_intervals():
+    options = ["--regression", "--second-opinion", "--runs", "1"]
+    result = run("rows.csv", "--target", "a", *options)
+    found = summary(result)
+    assert {"error", "error_kept"} <= set(found)
+    assert "total_variance" in set(found.query("model == 'rf + opinion'")["measure"])
+    assert "The 90% intervals of rf + opinion hold" in " ".join(result.stdout.split())
 
 
 def test_files_with_one_stem_stay_apart():
@@ -197,6 +207,7 @@ def test_a_failed_write_leaves_older_results_alone(monkeypatch):
         (["--agent", "levi(width=4)"], "delta"),
         (["--agent", "bayes", "--delta", "3"], "Add --agent levi"),
         (["--paper", "--second-opinion"], "Leave out"),
+        (["--paper", "--regression"], "for classes"),
         (["--jobs", "0"], "--jobs"),
         (["--review-rate", "20"], "--review-rate"),
         (["--out", "rows.csv"], "is a file"),

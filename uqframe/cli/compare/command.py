@@ -17,7 +17,17 @@ from uqframe.cli.options import (
 )
 from uqframe.cli.terminal import say
 
-_CHOICES = ("models", "measures", "tasks", "agents", "second_opinion", "paper", "runs", "delta")
+_CHOICES = (
+    "models",
+    "measures",
+    "tasks",
+    "agents",
+    "second_opinion",
+    "regression",
+    "paper",
+    "runs",
+    "delta",
+)
 
 
 @click.command(short_help="Find out what each measure is good for, on your data.")
@@ -54,6 +64,9 @@ _CHOICES = ("models", "measures", "tasks", "agents", "second_opinion", "paper", 
     help="An agent to try, with any options, as in levi or 'levi(delta=4)'. Repeats.",
 )
 @click.option("--second-opinion", is_flag=True, help="Set each model's second opinion beside it.")
+@click.option(
+    "--regression", is_flag=True, help="The target is a number: compare by squared error."
+)
 @click.option(
     "--paper",
     is_flag=True,
@@ -102,11 +115,11 @@ def compare(
 
     Trains every model on the same random splits of each FILE, tries each measure on the held-out
     rows, and sets the results beside plain confidence. With no FILE it uses scikit-learn's
-    breast-cancer data. With nothing chosen at all it runs a demonstration: a forest and its second
-    opinion, in three tasks, on scikit-learn's handwritten digits.
+    breast-cancer or diabetes data. With nothing chosen at all it runs a demonstration: a forest and
+    its second opinion, in three tasks, on scikit-learn's handwritten digits.
     """
     if files and target is None:
-        raise click.UsageError("Name the column of class labels with --target COLUMN.")
+        raise click.UsageError("Name the column to predict with --target COLUMN.")
     if not files and (target is not None or ignore or reading != ReadOptions()):
         raise click.UsageError("--target and the other options for reading need a FILE.")
     if settings["jobs"] == 0:
@@ -116,14 +129,20 @@ def compare(
     from uqframe.cli.compare.datasets import load_datasets
     from uqframe.cli.compare.experiment import Experiment
     from uqframe.cli.compare.results import Destination, print_results
+    from uqframe.cli.libraries import bounded_threads, prints_to_stderr
 
     is_demo = not files and not any(settings[name] for name in _CHOICES)
     experiment = Experiment(**settings | (demo.SETTINGS if is_demo else {}))
-    datasets = demo.datasets() if is_demo else load_datasets(files, target, ignore, reading)
+    datasets = (
+        demo.datasets()
+        if is_demo
+        else load_datasets(files, target, ignore, reading, settings["regression"])
+    )
     destination = Destination(out, list(datasets), experiment.tasks, files)
     if is_demo:
         say(demo.INTRODUCTION)
-    comparison = experiment.run(datasets, demo.splits if is_demo else None)
+    with bounded_threads(settings["jobs"]), prints_to_stderr():
+        comparison = experiment.run(datasets, demo.splits if is_demo else None)
     written = destination.write(comparison)
     print_results(comparison)
     say(f"Wrote {written}")

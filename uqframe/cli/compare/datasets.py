@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_diabetes
 
 from uqframe._math.arrays import Array
 from uqframe.cli.options import ReadOptions
@@ -24,13 +24,22 @@ def bundled(load: Any) -> tuple[pd.DataFrame, Array]:
 
 
 def load_datasets(
-    files: Sequence[Path], target: str | None, ignore: Sequence[str], reading: ReadOptions
+    files: Sequence[Path],
+    target: str | None,
+    ignore: Sequence[str],
+    reading: ReadOptions,
+    numeric: bool,
 ) -> Datasets:
     """Every file's rows and labels by name, so that a bad file stops the run before it starts."""
+    if target is None and numeric:
+        X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+        return {"diabetes": (X, y.to_numpy())}
     if target is None:
         return {"breast-cancer": bundled(load_breast_cancer)}
     named = zip(_names(files), files, strict=True)
-    return {name: load_labelled(path, target, ignore, reading) for name, path in named}
+    return {
+        name: load_labelled(path, target, ignore, reading, numeric=numeric) for name, path in named
+    }
 
 
 def _names(files: Sequence[Path]) -> list[str]:

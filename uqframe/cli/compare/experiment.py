@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 
-from uqframe._engine.threads import thread_count
 from uqframe._math.arrays import Array
 from uqframe.agents import LeviAgent
 from uqframe.cli.compare.datasets import Datasets
-from uqframe.cli.models import TableModel, table_registry
+from uqframe.cli.models import TableModel, table_model, table_registry
 from uqframe.cli.terminal import progress, quoted
 from uqframe.evaluation import Comparison
 from uqframe.evaluation._bench import make_bench
@@ -37,6 +36,7 @@ class Experiment:
         tasks: Sequence[str],
         agents: Sequence[str],
         second_opinion: bool,
+        regression: bool,
         paper: bool,
         runs: int | None,
         delta: float | None,
@@ -45,7 +45,12 @@ class Experiment:
         jobs: int | None,
     ) -> None:
         registry = table_registry()
-        estimators = {name: registry.model(name)(seed) for name in models or ["rf"]}
+        # Left alone, LightGBM takes every core in every split, and its threads crawl.
+        threads = (jobs or 1) if runs == 1 else 1
+        self._models: dict[str, Any] = {
+            name: table_model(registry, name, seed, threads, numeric=regression)
+            for name in models or ["rf"]
+        }
         self.tasks = task_names(tasks or "mistakes")
         self._options: dict[str, Any] = {
             "measures": measures or (_PAPER_MEASURES if paper else None),
@@ -55,27 +60,30 @@ class Experiment:
             "random_state": seed,
         }
         if measures:
-            choose_contenders(catalog_of(registry), measures, numeric=False)
+            choose_contenders(catalog_of(registry), measures, numeric=regression)
+        if paper and regression:
+            raise ValueError("--paper is a setting for classes. Leave it or --regression out.")
         if paper:
-            if "rf" not in estimators:
+            if "rf" not in self._models:
                 raise ValueError("--paper is a setting of the model rf. Add --model rf.")
             if second_opinion:
                 raise ValueError(
                     "--paper weights members by their likelihood, which a second opinion's do not "
                     "take. Leave out --paper or --second-opinion."
                 )
-            estimators["rf"].set_params(n_estimators=10, max_depth=10)
+            self._models["rf"].estimator.set_params(n_estimators=10, max_depth=10)
             self._options.update(adapter=registry.adapter("forest", smoothing=1), data="train")
-        self._models = {}
-        for name, estimator in estimators.items():
-            # Left alone, LightGBM takes every core in every split, and its threads crawl.
-            if hasattr(estimator, "n_jobs"):
-                estimator.n_jobs = thread_count(jobs) if runs == 1 else 1
-            self._models[name] = TableModel(estimator)
-            if second_opinion:
-                opinion = SecondOpinion(estimator, random_state=seed)
-                self._models[f"{name} + opinion"] = TableModel(opinion)
-        self._runs, self._paper, self._seed, self._jobs = runs, paper, seed, jobs
+        if second_opinion:
+            self._models = {
+                label: one
+                for name, model in self._models.items()
+                for label, one in [
+                    (name, model),
+                    (f"{name} + opinion", _opinion(model, seed, registry)),
+                ]
+            }
+        self._runs, self._paper, self._numeric = runs, paper, regression
+        self._seed, self._jobs = seed, jobs
 
     def run(
         self, datasets: Datasets, splits: Callable[[str, Array, int], Any] | None = None
@@ -98,9 +106,20 @@ class Experiment:
             return FOLDS
         sizes = np.unique_counts(y).counts
         can_stratify = sizes.min() > 1 and len(sizes) <= _HELD_OUT * len(y)
-        splitter = StratifiedShuffleSplit if can_stratify and not self._paper else ShuffleSplit
+        splitter = (
+            StratifiedShuffleSplit
+            if can_stratify and not (self._paper or self._numeric)
+            else ShuffleSplit
+        )
         runs = self._runs or (100 if self._paper else 20)
         return splitter(runs, test_size=_HELD_OUT, random_state=seed)
+
+
+def _opinion(model: Any, seed: int, registry: Registry) -> Any:
+    """Inside the encoder it is quicker, by out-of-bag answers, but shows no intervals."""
+    if isinstance(model, TableModel):
+        return TableModel(SecondOpinion(model.estimator, random_state=seed, registry=registry))
+    return SecondOpinion(model, random_state=seed, registry=registry)
 
 
 def _agents(registry: Registry, written: Sequence[str], delta: float | None) -> Any:

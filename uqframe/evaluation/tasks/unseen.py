@@ -56,7 +56,7 @@ class Unseen(TrainingTask):
             self._left_out = [bench.classes == at for at in chosen]
             self._what = f"the classes {listed([str(label) for label in bench.labels[chosen]])}"
         else:
-            self._left_out = _regions(bench.X)
+            self._left_out = _regions(bench.X)[:_MOST_LEFT_OUT]
             self._what = (
                 f"{len(self._left_out)} regions, each the {_REGION:.0%} of the rows at one end of "
                 "the first or second principal axis"
