@@ -9,7 +9,7 @@ from uqframe._plugins.choosing import Adapters, Agents
 from uqframe.evaluation._bench import make_bench
 from uqframe.evaluation._comparison import Comparison
 from uqframe.evaluation._contenders import MeasureList
-from uqframe.evaluation._running import run_tasks
+from uqframe.evaluation._running import is_prefit, run_tasks
 from uqframe.evaluation.tasks import task_names
 from uqframe.registry import Registry
 
@@ -85,9 +85,9 @@ def compare(
     Comparison
     """
     tasks = task_names(task)
-    if isinstance(data, str) and isinstance(cv, str) and cv == "prefit" and "mistakes" in tasks:
+    if isinstance(data, str) and data == "train" and is_prefit(cv) and "mistakes" in tasks:
         raise ValueError(
-            f"data={data!r} needs splits to take training rows from. Pass cv=5, or give the fitted "
+            "data='train' needs splits to take training rows from. Pass cv=5, or give the fitted "
             "models' own rows: data=(X_train, y_train)."
         )
     bench = make_bench(

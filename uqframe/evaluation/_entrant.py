@@ -55,7 +55,6 @@ class Entrant:
         bench, model = self._bench, self._bench.models[self.name]
         X, y = take_rows(bench.X, rows), bench.y[rows] if y is None else y
         groups = None if bench.groups is None else bench.groups[rows]
-        check_refittable(self.name, model)
         if plain and isinstance(model, SecondOpinion):
             model = model.estimator
         try:

@@ -8,11 +8,13 @@ from typing import Any
 from uqframe._engine.threads import thread_count
 from uqframe.errors import warn
 from uqframe.evaluation._bench import Bench, CannotRunError
+from uqframe.evaluation._entrant import check_refittable
 from uqframe.evaluation._splits import Split, kin_splits, make_splits
 from uqframe.evaluation._study import Study
 from uqframe.evaluation._tally import Outcome, Tally
 from uqframe.evaluation.tasks import task_named
-from uqframe.evaluation.tasks._task import Task, TrainingTask
+from uqframe.evaluation.tasks._task import Task
+from uqframe.evaluation.tasks._training import TrainingTask
 
 FOLDS = 5
 
@@ -50,7 +52,7 @@ def run_tasks(
             try:
                 tally = run(task, cv)
             except NotFittedError:
-                if len(plan) == 1 or not _is_prefit(cv):
+                if len(plan) == 1 or not is_prefit(cv):
                     raise
                 tally = run(task, FOLDS)  # the other tasks fit the models anyway
         except CannotRunError as error:
@@ -67,17 +69,19 @@ def run_tasks(
     return [replace(study, notes=[*refusals, *study.notes]) for study in studies]
 
 
-def _is_prefit(cv: Any) -> bool:
+def is_prefit(cv: Any) -> bool:
     return isinstance(cv, str) and cv == "prefit"
 
 
 def _splits(task: Task, cv: Any) -> tuple[Iterator[Split | None], int | None]:
     if isinstance(task, TrainingTask):
-        splits, count = kin_splits(FOLDS if _is_prefit(cv) else cv, task.bench)
+        splits, count = kin_splits(FOLDS if is_prefit(cv) else cv, task.bench)
         return filter(task.suits, splits), count
-    if not _is_prefit(cv):
-        return make_splits(cv, task.bench)
-    return iter([None]), 1
+    if is_prefit(cv):
+        return iter([None]), 1
+    for name, model in task.bench.models.items():
+        check_refittable(name, model)
+    return make_splits(cv, task.bench)
 
 
 def _outcomes(task: Task, splits: Iterator[Any], n_jobs: int | None) -> Iterator[Outcome]:

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from uqframe._math.arrays import Array
-from uqframe.evaluation._bench import Bench, CannotRunError
+from uqframe.evaluation._bench import Bench
 from uqframe.evaluation._charts import Chart
 from uqframe.evaluation._contenders import BASELINE, ORACLE, Contender
-from uqframe.evaluation._entrant import Entrant, check_refittable
+from uqframe.evaluation._entrant import Entrant
 from uqframe.evaluation._splits import Split
-from uqframe.evaluation._statistics import ROUNDING, joint_margin, pooled_freedom
+from uqframe.evaluation._statistics import ROUNDING, joint_margin
 from uqframe.evaluation._study import Study
 from uqframe.evaluation._tally import Marks, Outcome, Tally
 from uqframe.evaluation._wording import gain, percent, spoken
@@ -83,10 +83,6 @@ class Task(ABC):
 
     def lines(self) -> dict[str, Contender]:
         return {one.label: one for one in self.contenders}
-
-    def random(self, split: Split) -> np.random.Generator:
-        """The same for every model, and in whatever order the splits run."""
-        return np.random.default_rng([self.bench.seed, *split.test[:8]])
 
     def study(self, tally: Tally, dataset: str) -> Study:
         lines, count = self.lines(), len(self.columns)
@@ -226,36 +222,3 @@ class Task(ABC):
     @staticmethod
     def written_error(error: float) -> str:
         return f"{100 * error:.2f}"
-
-
-class TrainingTask(Task):
-    """A task that alters the training rows, and so needs splits and models that it can refit."""
-
-    needs: ClassVar[str]  # what a split must have
-    fewest_splits: ClassVar[int] = 2  # one would hide how much the results vary from fit to fit
-
-    def __init__(self, bench: Bench) -> None:
-        super().__init__(bench)
-        if bench.numeric:
-            raise CannotRunError("It needs classes, and these models are regressors.")
-        if len(bench.labels) < 2:
-            raise CannotRunError("It needs at least two classes, and y holds one.")
-        for name, model in bench.models.items():
-            check_refittable(name, model, wholly=True)
-
-    def mark_all(self, entrants: list[Entrant], turn: Turn) -> dict[str, Marks]:
-        assert turn.split is not None
-        return {entrant.name: self.mark(entrant, turn.split, turn) for entrant in entrants}
-
-    def groups(self) -> Array:
-        return self.bench.kin
-
-    @abstractmethod
-    def suits(self, split: Split) -> bool:
-        """Whether a split has what the task `needs`. Others are passed over."""
-
-    @abstractmethod
-    def mark(self, entrant: Entrant, split: Split, turn: Turn) -> Marks:
-        """One model's results on one split."""
-
-    freedom = staticmethod(pooled_freedom)  # five folds alone leave very few

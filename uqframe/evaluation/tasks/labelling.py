@@ -25,7 +25,8 @@ from uqframe.evaluation._rows import by_columns
 from uqframe.evaluation._splits import Split, stratified_order
 from uqframe.evaluation._tally import Marks, Tally
 from uqframe.evaluation._wording import points
-from uqframe.evaluation.tasks._task import TrainingTask, Turn
+from uqframe.evaluation.tasks._task import Turn
+from uqframe.evaluation.tasks._training import TrainingTask
 from uqframe.registry import catalog_of
 from uqframe.tables._copies import ties
 

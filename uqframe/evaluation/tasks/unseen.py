@@ -17,7 +17,8 @@ from uqframe.evaluation._statistics import bootstrap_error
 from uqframe.evaluation._study import Study
 from uqframe.evaluation._tally import Marks, Tally
 from uqframe.evaluation._wording import listed, percent
-from uqframe.evaluation.tasks._task import TrainingTask, Turn
+from uqframe.evaluation.tasks._task import Turn
+from uqframe.evaluation.tasks._training import TrainingTask
 from uqframe.novelty import NoveltyDetector
 
 _MOST_LEFT_OUT = 4  # each costs a fit a split
