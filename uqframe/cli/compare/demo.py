@@ -16,6 +16,7 @@ SETTINGS: dict[str, Any] = {
     "tasks": ("mistakes", "unseen", "split"),
     "measures": ("bayes", "error_probability"),
     "second_opinion": True,
+    "optional": True,
 }
 INTRODUCTION = (
     f"A demonstration, of about a minute: a forest learns {_TRAINING_ROWS} handwritten digits, "

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,9 @@ class Experiment:
         review_rate: float,
         seed: int,
         jobs: int | None,
+        optional: bool = False,
     ) -> None:
+        """With `optional`, each model gets only the measures that suit it, as by default."""
         registry = table_registry()
         # Left alone, LightGBM takes every core in every split, and its threads crawl.
         threads = (jobs or 1) if runs == 1 else 1
@@ -83,7 +86,7 @@ class Experiment:
                 ]
             }
         self._runs, self._paper, self._numeric = runs, paper, regression
-        self._seed, self._jobs = seed, jobs
+        self._seed, self._jobs, self._optional = seed, jobs, optional
 
     def run(
         self, datasets: Datasets, splits: Callable[[str, Array, int], Any] | None = None
@@ -94,6 +97,7 @@ class Experiment:
             plan = {task: (splits or self._splits)(task, y, self._seed) for task in self.tasks}
             try:
                 bench = make_bench(self._models, X, y, **self._options)
+                bench = replace(bench, optional=bench.optional or self._optional)
                 studies += run_tasks(
                     bench, plan, name, self._jobs, lambda n, text: progress(text, n)
                 )

@@ -131,7 +131,7 @@ def _image(panel: Panel) -> str:
     """A panel as a data address. Titles and legends are left to the page, where text can wrap."""
     with style.context(["default", {"svg.hashsalt": "uqframe", "font.size": 10.5}]):
         figure = Figure(figsize=(4, 3.2))
-        panel.draw(figure.add_axes((0.215, 0.16, 0.775, 0.83)))
+        panel.draw(figure.add_axes((0.215, 0.16, 0.73, 0.83)))
         drawing = io.BytesIO()
         figure.savefig(drawing, format="svg", metadata={"Date": None, "Creator": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}"
