@@ -19,15 +19,16 @@ from uqframe.evaluation._summary import summary_lines
 from uqframe.evaluation._wording import points
 from uqframe.opinion import SecondOpinion
 
+PARTS = ["pick", "mistakes", "unseen", "split", "labelling"]
 MEASURES = ["bayes", "hartley", "error_probability"]
 MARKS = {"better": " ▲", "worse": " ▼", "passes": " ✓", "fails": " ✗"}
 TRAINING_ROWS = 300
 
 # The tasks that refit many times get some of the sets, unless --all is given.
 FEW = {
-    "unseen": ["banknote", "qsar", "heart", "iris", "wine-quality", "wine", "digits"],
-    "split": ["banknote", "breast", "climate", "qsar", "spambase"],
-    "labelling": ["banknote", "breast", "qsar", "spambase"],
+    "unseen": ["qsar", "heart", "iris", "wine", "digits"],
+    "split": ["banknote", "breast", "climate", "qsar"],
+    "labelling": ["banknote", "breast", "qsar"],
 }
 
 
@@ -89,11 +90,7 @@ def gain_of_pick(X, y, seed, batch=15, rounds=4):
     return 100 * np.mean(gains)
 
 
-def main():
-    parser = folder_parser(__doc__)
-    parser.add_argument("--all", action="store_true", help="every set in every task")
-    arguments = parser.parse_args()
-    sets = {name: (X, pd.factorize(y)[0]) for name, X, y in data_sets(arguments.data, bundled=True)}
+def show_pick(sets):
     gains = pd.DataFrame(
         {
             name: [gain_of_pick(*sample(X, y, 1500), seed) for seed in range(4)]
@@ -104,9 +101,20 @@ def main():
     error = np.linalg.norm(gains.sem()) / gains.shape[1]
     print(f"pick over random picks, in points: {gains.mean(axis=None):+.2f} ± {error:.2f}")
     print(gains.mean().round(1).to_string(), flush=True)
-    for task in ("mistakes", "split", "unseen", "labelling"):
-        names = [name for name in sets if arguments.all or name in FEW.get(task, sets)]
-        show([run(task, name, *sets[name]) for name in names])
+
+
+def main():
+    parser = folder_parser(__doc__)
+    parser.add_argument("--part", action="append", choices=PARTS, help="by default all")
+    parser.add_argument("--all", action="store_true", help="every set in every task")
+    arguments = parser.parse_args()
+    sets = {name: (X, pd.factorize(y)[0]) for name, X, y in data_sets(arguments.data, bundled=True)}
+    for part in arguments.part or PARTS:
+        if part == "pick":
+            show_pick(sets)
+            continue
+        names = [name for name in sets if arguments.all or name in FEW.get(part, sets)]
+        show([run(part, name, *sets[name]) for name in names])
     print(f"\n{time.process_time():.0f} s of CPU time")
 
 
