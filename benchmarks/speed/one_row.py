@@ -46,12 +46,12 @@ def pipeline(model):
 
 def main():
     heading("One row of 8 numbers and 4 categories, in CPU time over the Pipeline's predict_proba")
-    X, y = applicants(4040)
-    rows = [X.iloc[[row]] for row in range(4000, 4040)]
+    X, y = applicants(2020)
+    rows = [X.iloc[[row]] for row in range(2000, 2020)]
     for name, model in MODELS.items():
         for goal, options in GOALS.items():
             gate = uq.SelectiveClassifier(pipeline(model), novelty=0.01, **options)
-            gate.fit(X[:4000], y[:4000])
+            gate.fit(X[:2000], y[:2000])
             calls = (gate.decide, gate.estimator_.predict_proba)
             ours, theirs = best_seconds(*(lambda call=call: [*map(call, rows)] for call in calls))
             detail = f"{1e3 * ours / len(rows):.1f} ms against {1e3 * theirs / len(rows):.1f} ms"

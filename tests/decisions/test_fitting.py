@@ -172,6 +172,7 @@ def test_what_cannot_be_fitted_is_explained(blobs, forest):
         ({"cv": []}, {}, "held out no rows"),
         ({"cv": 5}, {"groups": np.arange(100) % 3}, "cv=5 takes.*got 3"),
         ({"cv": KFold(2)}, {"groups": np.arange(100) % 5}, "GroupKFold"),
+        ({"cv": [(range(50), range(50, 100))]}, {"sample_weight": [1] * 50 + [0] * 50}, "weight"),
         ({}, {"groups": y}, "all its rows in one group"),
         ({}, {"groups": [1, 2]}, "100 rows but groups has 2"),
         ({}, {"sample_weight": np.ones(99)}, "sample_weight has 99"),

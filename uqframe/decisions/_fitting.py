@@ -88,6 +88,8 @@ class Fitting:
             trial = self._out_of_fold(judge, X)
         else:
             trial = _from_opinion(model, judge)
+        if trial is not None and not len(trial.keys):
+            raise ValueError("No held-out row has any weight, so none can set the threshold.")
         if trial is not None and NO_DISAGREEMENT in trial.notes:
             warn(NO_DISAGREEMENT)
         if options.max_error is not None and data.groups is not None:
