@@ -24,7 +24,6 @@ from sklearn.preprocessing import OneHotEncoder
 
 import uqframe as uq
 from benchmarks.datasets import data_sets, folder_parser
-from uqframe import SecondOpinion
 
 COVERAGE = 0.9
 MOST_ROWS = 1000
@@ -76,7 +75,7 @@ def mistakes(folder):
         for seed in range(SPLITS):
             X, X_test, y, y_test = split(*data, seed)
             for kind, model in MODELS.items():
-                own = figures(SecondOpinion(model).fit(X, y), X_test, y_test)
+                own = figures(uq.SecondOpinion(model).fit(X, y), X_test, y_test)
                 results[kind, name, seed] = own | mapie_figures(model, X, y, X_test, y_test)
     table = pd.DataFrame(results).T.rename_axis(["model", "set", "split"])
     for levels in (["model", "set"], ["model", "split"], "model"):
@@ -103,9 +102,9 @@ def frames(folder):
         X, X_test = frame.iloc[rows], frame.iloc[test_rows]
         numbers, test_numbers = encoder.fit_transform(X), encoder.transform(X_test)
         for kind, model in MODELS.items():
-            piped = SecondOpinion(make_pipeline(encoder, model)).fit(X, y)
+            piped = uq.SecondOpinion(make_pipeline(encoder, model)).fit(X, y)
             results[kind, "pipeline", name] = figures(piped, X_test, y_test)
-            encoded = SecondOpinion(model).fit(numbers, y)
+            encoded = uq.SecondOpinion(model).fit(numbers, y)
             results[kind, "encoded", name] = figures(encoded, test_numbers, y_test)
     print(pd.DataFrame(results).T.groupby(level=[0, 1]).mean().round(3).to_string(), end="\n\n")
 
@@ -119,7 +118,7 @@ def cost_of(kind):
     """CPU seconds to fit on 100,000 rows and to score 20,000, and the peak of memory in GB."""
     X, y = make_classification(120_000, 20, n_informative=10, random_state=0)
     X_test, X, y = X[:20_000], X[20_000:], y[20_000:]
-    model = MODELS["forest"] if kind == "plain forest" else SecondOpinion(MODELS[kind])
+    model = MODELS["forest"] if kind == "plain forest" else uq.SecondOpinion(MODELS[kind])
     score = model.predict_proba if kind == "plain forest" else model.assess
     model.fit(X[:300], y[:300])  # so that no kernel is compiled on the clock
     score(X_test[:10])

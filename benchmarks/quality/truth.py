@@ -15,7 +15,6 @@ from sklearn.metrics import roc_auc_score
 
 import uqframe as uq
 from benchmarks.quality.truth_problems import KEPT_APART, TUNING, coin_flips, labels
-from uqframe import SecondOpinion
 from uqframe._refit import fitted_copy
 
 FEW, MANY, TEST_ROWS = 200, 3200, 1500
@@ -36,8 +35,8 @@ def methods():
             uq.Registry.discover().adapter("catboost", members="virtual"),
         ),
         "10 bootstrapped lightgbms": (BaggingClassifier(booster, 10, random_state=0), None),
-        "opinion on forest": (SecondOpinion(forest), None),
-        "opinion on lightgbm": (SecondOpinion(booster), None),
+        "opinion on forest": (uq.SecondOpinion(forest), None),
+        "opinion on lightgbm": (uq.SecondOpinion(booster), None),
     }
 
 

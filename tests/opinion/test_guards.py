@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
@@ -88,6 +89,12 @@ def test_a_step_that_learns_from_labels_does_not_leak_them(step, X):
 def test_training_rows_given_as_new_are_noticed(opinion, classes):
     with pytest.warns(uq.UncertaintyWarning, match="as if it had been trained on them.*seen=True"):
         SecondOpinion(FrozenEstimator(opinion.estimator_)).fit(*classes[:2])
+
+
+def test_a_frozen_part_that_has_seen_the_rows_is_noticed(opinion, classes):
+    calibrated = CalibratedClassifierCV(FrozenEstimator(opinion.estimator_))
+    with pytest.warns(uq.UncertaintyWarning, match="as if it had been trained on them"):
+        SecondOpinion(calibrated, cv=2).fit(*classes[:2])
 
 
 def test_new_rows_given_as_training_rows_are_noticed(opinion, classes):

@@ -3,6 +3,7 @@
 import catboost
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 from sklearn.linear_model import LogisticRegression
@@ -69,6 +70,18 @@ def test_catboost_with_list_parameters_is_copied_inside_a_pipeline():
     copy = unfitted_copy(model)
     assert copy[-1] is not model[-1]
     assert copy[-1].get_params() == model[-1].get_params()
+
+
+def test_catboost_is_refitted_with_its_categories_given_by_name():
+    frame = pd.DataFrame(X, columns=["kind", "size"])
+    parameters = {"cat_features": ["kind"], "verbose": False}
+    fitted = fitted_copy(catboost.CatBoostClassifier(2, **CATBOOST), frame, Y, **parameters)
+    assert fitted_copy(fitted, frame, Y, **parameters).get_cat_feature_indices() == [0]
+
+
+def test_numbers_are_not_encoded_as_labels():
+    with pytest.raises(ValueError, match="continuous"):
+        fitted_copy(xgboost.XGBClassifier(), X, Y + 0.5)
 
 
 def test_groups_and_weights_reach_a_search():

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 
@@ -16,6 +17,12 @@ def test_the_predictions_are_the_models_own(numeric_opinion, numbers):
     assert (numeric_opinion.predict(X) == own).all()
     assert (numeric_opinion.assess(X).prediction == own).all()
     assert (numeric_opinion.predict_interval(X).prediction == own).all()
+
+
+def test_a_boosters_predictions_are_its_own_to_the_last_bit(numbers):
+    X, y, X_new, _ = numbers
+    opinion = SecondOpinion(xgboost.XGBRegressor(n_estimators=9, n_jobs=1)).fit(X[:60], y[:60])
+    assert (opinion.assess(X_new).prediction == opinion.estimator_.predict(X_new)).all()
 
 
 def test_the_split_adds_up_to_the_models_squared_error(numeric_opinion, numbers):

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.pipeline import Pipeline
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import has_fit_parameter
 
 from uqframe._math.arrays import Array
@@ -30,6 +31,7 @@ class EncodedLabels(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEstimato
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Fit a copy of the estimator. The labels in an ``eval_set`` are encoded too."""
+        check_classification_targets(y)
         self.classes_, codes = np.unique(np.ravel(y), return_inverse=True)
         for name in fit_params:
             if _own_name(name) == "eval_set":
@@ -74,6 +76,8 @@ def fitted_copy(
         return EncodedLabels(estimator).fit(X, y, sample_weight, groups=groups, **fit_params)
     model = unfitted_copy(estimator, as_fitted=not stops_anew)
     prefix, last = _last(model)
+    if is_of(last, "catboost", "CatBoost"):
+        fit_params = _agreed_with(last, fit_params)
     if sample_weight is not None:
         routed = get_config()["enable_metadata_routing"]
         fit_params["sample_weight" if routed else f"{prefix}sample_weight"] = sample_weight
@@ -124,6 +128,16 @@ def _last(estimator: Any) -> tuple[str, Any]:
     if is_of(estimator, "sklearn.model_selection._search", "BaseSearchCV"):
         return _last(estimator.estimator)
     return "", estimator
+
+
+def _agreed_with(catboost: Any, fit_params: dict[str, Any]) -> dict[str, Any]:
+    """CatBoost refuses a `fit` that says in other words what its parameters say already."""
+    own = catboost.get_params()
+    for name, value in fit_params.items():
+        if _own_name(name).endswith("_features") and _own_name(name) in own:
+            catboost.set_params(**{_own_name(name): value})
+    logging = {"verbose", "silent"} if "logging_level" in own else set()
+    return {name: value for name, value in fit_params.items() if _own_name(name) not in logging}
 
 
 def _are_codes(y: Any) -> bool:

@@ -139,7 +139,9 @@ def warn_of_absent(codes: Array, classes: Array) -> None:
 
 def checked_numbers(y: Array, index: Any) -> Array:
     if y.dtype.kind not in "biuf":
-        raise ValueError(f"The model is a regressor, but y holds {y[0]!r}. It must hold numbers.")
+        raise ValueError(
+            f"The model is a regressor, but y holds {y[:1].tolist()[0]!r}. It must hold numbers."
+        )
     y = y.astype(np.float64)
     low, high = np.quantile(y, 0.01, method="higher"), np.quantile(y, 0.99, method="lower")
     far = np.flatnonzero(np.maximum(low - y, y - high) > 3 * (high - low))

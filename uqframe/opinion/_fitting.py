@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
 from uqframe._engine.blocks import MemberSource
 from uqframe._math.arrays import Array
-from uqframe._refit import needs_fitting, takes_weights, thawed, without_stopping
+from uqframe._refit import needs_fitting, parts_of, takes_weights, thawed, without_stopping
 from uqframe.opinion import _checks
 from uqframe.opinion._classes import ClassPool
 from uqframe.opinion._design import Design
@@ -17,7 +18,7 @@ from uqframe.opinion._folds import CrossFitted, Labelled, Split, cross_fit, seed
 from uqframe.opinion._numbers import NumberPool
 from uqframe.opinion._out_of_bag import out_of_bag
 from uqframe.opinion._panel import Panel
-from uqframe.opinion._reading import Answers, answers, bind, positions
+from uqframe.opinion._reading import Answers, answers, bind, positions, rounds_otherwise
 from uqframe.opinion._record import Record
 from uqframe.opinion._sample import Sample
 from uqframe.opinion._view import View
@@ -78,7 +79,8 @@ class Fitting:
         given = [own.output, *(output for _, output in others)]
         pool, opinions, scale = half.fit(sample, given, self.random, self.threads)
         self.advance(STEPS)
-        if not has_seen_rows:
+        # A frozen part, as under a calibrator, is not refitted in the folds.
+        if not has_seen_rows or any(isinstance(part, FrozenEstimator) for part in parts_of(model)):
             _checks.warn_if_seen(opinions[0], opinions[1:-1], sample)
         scores = {"weight": np.append(pool.weights, np.nan)}
         scores |= _scores(opinions, own.prediction, sample, classes)
@@ -93,7 +95,8 @@ class Fitting:
             names,
             scores,
         )
-        panel = Panel(schema, source, tuple(source for source, _ in others), view, design)
+        advisers = tuple(adviser for adviser, _ in others)
+        panel = Panel(schema, source, advisers, view, design, rounds_otherwise(source, X))
         return model, Opinion(panel, pool), record
 
     def _out_of_bag(

@@ -6,7 +6,7 @@ from typing import Any
 from uqframe._engine.blocks import MemberSource
 from uqframe._math.arrays import Array
 from uqframe.opinion._design import Design
-from uqframe.opinion._reading import Answers, answers
+from uqframe.opinion._reading import Answers, answers, own_numbers
 from uqframe.opinion._view import View
 from uqframe.storage import Versioned
 from uqframe.tables import Schema, as_rows
@@ -19,6 +19,7 @@ class Panel(Versioned):
     advisers: tuple[MemberSource, ...]
     view: View
     design: Design
+    asks_model: bool  # its adapter rounds its numbers otherwise than it does itself
 
     def rows(self, X: Any) -> Any:
         """The fitted columns, in the fitted order."""
@@ -26,11 +27,16 @@ class Panel(Versioned):
 
     def own(self, X: Any) -> Answers:
         """The model's answers alone."""
-        return answers(self.model, self.rows(X), self.model.ensemble.classes)
+        return self._own(self.rows(X))
 
     def ask(self, X: Any) -> tuple[Array, Array, list[Array]]:
         """The model's prediction, the built-in advisers' input, and the others' outputs."""
         X, ensemble = self.rows(X), self.model.ensemble
-        given = [answers(source, X, ensemble.classes) for source in (self.model, *self.advisers)]
+        given = [self._own(X)]
+        given += [answers(source, X, ensemble.classes) for source in self.advisers]
         values = self.design.values(self.view.rows(ensemble, X))
         return given[0].prediction, values, [one.output for one in given]
+
+    def _own(self, X: Any) -> Answers:
+        read = answers(self.model, X, self.model.ensemble.classes)
+        return own_numbers(self.model, X, read) if self.asks_model else read

@@ -15,7 +15,9 @@ from uqframe.interfaces import Ensemble
 from uqframe.members import Members
 from uqframe.registry import Registry, catalog_of
 from uqframe.storage import Versioned
-from uqframe.tables import count_rows, try_as_pandas
+from uqframe.tables import count_rows, take_rows, try_as_pandas
+
+_COMPARED_ROWS = 256
 
 
 class Answers(NamedTuple):
@@ -79,6 +81,25 @@ def answers(source: MemberSource, X: Any, classes: Array | None, threads: int = 
     proba = np.zeros((count_rows(X), len(classes)))
     proba[:, positions(np.asarray(own), classes)] = output
     return Answers(proba, prediction)
+
+
+def rounds_otherwise(source: MemberSource, X: Any) -> bool:
+    """Whether a regressor's numbers, as its adapter sums them, differ from its own."""
+    if source.ensemble.classes is not None:
+        return False
+    X = take_rows(X, slice(_COMPARED_ROWS))
+    read = answers(source, X, None)
+    return not np.array_equal(own_numbers(source, X, read).output, read.output)
+
+
+def own_numbers(source: MemberSource, X: Any, read: Answers) -> Answers:
+    """A regressor's answers by its own code, where that can be had; else those already `read`."""
+    try:
+        own = np.ravel(source.verified(X).own_output(X)).astype(np.float64)
+    except UnsupportedModelError:
+        return read
+    own = np.where(np.isnan(own), read.prediction, own)
+    return Answers(own, own)
 
 
 def positions(labels: Array, classes: Array) -> Array:
