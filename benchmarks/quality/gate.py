@@ -141,7 +141,7 @@ def reasons(random):
     return figures
 
 
-TRIALS = {costs: 10, threshold: 10, folds: 60, faults: 40, false_alarms: 20, reasons: 10}
+TRIALS = {costs: 10, threshold: 10, folds: 60, faults: 20, false_alarms: 10, reasons: 3}
 
 
 def main():

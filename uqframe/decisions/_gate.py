@@ -263,10 +263,6 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
         X, judge = self._ready(X)
         return judge.of_members(X, lambda members: members.point)
 
-    @property
-    def _notes(self) -> list[str]:
-        return self.notes_
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         if isinstance(model := thawed(self.estimator), BaseEstimator):
