@@ -126,6 +126,16 @@ def test_each_library_has_a_regressor_with_the_same_seed(name):
     assert not str(settings.get("objective")).startswith("binary")
 
 
+def test_a_model_with_no_regressor(cli, training, install_plugin):
+    source = """
+import uqframe, sklearn.naive_bayes as bayes
+@uqframe.hookimpl
+def uqframe_models(): return {"naive": lambda seed: bayes.GaussianNB()}
+"""
+    install_plugin("naive", source)
+    assert "only classes" in cli.error(*training("fit", "--regression", "--model", "naive"))
+
+
 def test_the_file_carries_how_the_columns_were_read(fit, cli, past, new):
     for frame, start in ((past, "2024-01-01"), (new, "2024-02-03")):
         frame["since"] = pd.Timestamp(start) + pd.to_timedelta(frame.index * (frame is past), "D")
@@ -164,7 +174,6 @@ def test_the_report_holds_the_figures_and_users_text_stays_text(fit, past):
         (["--target", "monthly income"], "--regression"),
         (["--regression"], "does not hold numbers"),
         (["--regression", "--max-error", 0.1], "between classes"),
-        (["--regression", "--model", "imprecise-tree"], "only classes"),
         (["--review-rate", 0.1, "--max-error", 0.1], "only one of"),
         (["--max-error", 5], "--max-error"),
         (["--review-cost", "nan"], "not a finite number"),

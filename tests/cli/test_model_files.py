@@ -129,10 +129,40 @@ def test_lightgbm_with_windows_line_ends(cli, folder, past, new, y):
     assert_agrees(cli.table(*SCORE, "m.txt", *CONFIDENCE), model, new[NUMBERS])
 
 
-def test_ordered_categories_are_refused_not_guessed(cli, categorical, y):
-    past, _ = categorical
-    save(lgb(past.assign(plan=past["plan"].cat.as_ordered()), y), "m.txt")
-    assert "ordered categories" in cli.error(*SCORE, "m.txt")
+def test_lightgbm_with_an_ordered_category(cli, categorical, y):
+    past, new = (frame.assign(plan=frame["plan"].cat.as_ordered()) for frame in categorical)
+    save(model := lgb(past, y), "m.txt")
+    assert_agrees(cli.table(*SCORE, "m.txt", *CONFIDENCE), model, new)
+
+
+@pytest.mark.parametrize("levels", [["low", "mid", "high"], [30, 10, 20]])
+def test_lightgbm_with_an_ordered_category_and_a_column_of_codes(levels, cli, folder):
+    random = np.random.default_rng(0)
+    grade = pd.Categorical.from_codes(random.integers(0, 3, 400), levels, ordered=True)
+    X = pd.DataFrame({"grade": grade, "shop": random.integers(0, 3, 400)})
+    model = lightgbm.LGBMClassifier(n_estimators=8, verbose=-1)
+    model.fit(X, (grade.codes + X["shop"]) % 2, categorical_feature=["shop"])
+    save(model, "m.txt")
+    X.to_csv("new.csv", index=False)
+    if levels[0] == 30:
+        assert "which of 'grade', 'shop'. Name just those in --text" in cli.error(*SCORE, "m.txt")
+    options = ["--text", "grade"] if levels[0] == 30 else []
+    assert_agrees(cli.table(*SCORE, "m.txt", *CONFIDENCE, *options), model, X)
+
+
+@pytest.mark.parametrize("name", ["xgb.json", "lgb.txt", "cat.cbm"])
+def test_a_saved_regressor_gives_what_it_has(name, cli, folder, past, new):
+    model = {
+        "xgb.json": xgboost.XGBRegressor(n_estimators=8),
+        "lgb.txt": lightgbm.LGBMRegressor(n_estimators=8, verbose=-1),
+        "cat.cbm": catboost.CatBoostRegressor(8, verbose=0, allow_writing_files=False),
+    }[name]
+    save(model.fit(past[NUMBERS], past["age"]), name)
+    scored = cli.table(*SCORE, name)
+    assert list(scored) == [*new, "prediction", "epistemic_variance"]
+    assert_allclose(scored["prediction"].astype(float), model.predict(new[NUMBERS]), rtol=1e-5)
+    assert "uqframe fit --regression" in cli.error(*SCORE, name, "--measure", "bayes")
+    assert "needs a second opinion" in cli.error(*SCORE, name, "--coverage", 0.9)
 
 
 @pytest.mark.parametrize("impute", [False, True])
@@ -196,8 +226,6 @@ def test_half_a_file_and_a_missing_library(name, cli, folder, past, y, monkeypat
 
 def test_files_that_do_not_fit(cli, folder, past, new, y):
     assert "not a model file" in cli.error(*SCORE, "past.csv", "--trust-pickle")
-    xgboost.XGBRegressor(n_estimators=2).fit(past[NUMBERS], y).save_model("r.json")
-    assert "reg:squarederror" in cli.error(*SCORE, "r.json")
     save(xgb(past[NUMBERS], y), "m.json")
     assert "needs 'age'" in cli.error(*SCORE, "m.json", "--ignore", "age")
     assert "replace an input" in cli.error(*SCORE, "m.json", "--out", "new.csv")

@@ -6,13 +6,13 @@ from contextlib import ExitStack
 import joblib
 
 from uqframe.cli.fit.request import FitRequest
-from uqframe.cli.fit.summary import Summary, print_summary, summarise
+from uqframe.cli.fit.summary import print_summary, summarise
 from uqframe.cli.libraries import prints_to_stderr
 from uqframe.cli.models import table_model, table_registry
 from uqframe.cli.models.trained import TrainedModel
 from uqframe.cli.models.training import Trainer, cost_table, novelty_level, trained_model
 from uqframe.cli.reading import open_table
-from uqframe.cli.reading.labelled import read_labelled
+from uqframe.cli.reading.labelled import Examples, read_labelled
 from uqframe.cli.terminal import say
 from uqframe.cli.writing import whole_file
 
@@ -23,7 +23,8 @@ def run(request: FitRequest) -> None:
         page = request.report and stack.enter_context(whole_file(request.report, [request.file]))
         file = stack.enter_context(whole_file(request.out, [request.file]))
         stack.enter_context(prints_to_stderr())
-        trained, summary = _trained(request)
+        examples, trained = _trained(request)
+        summary = summarise(request, examples, trained)
         if page:
             from uqframe.cli.fit.report import report_page
 
@@ -36,7 +37,7 @@ def run(request: FitRequest) -> None:
     say(f"Wrote {written}. To use the model: {use}")
 
 
-def _trained(request: FitRequest) -> tuple[TrainedModel, Summary]:
+def _trained(request: FitRequest) -> tuple[Examples, TrainedModel]:
     registry, numeric = table_registry(), request.regression
     estimator = table_model(registry, request.model, request.seed, request.jobs, numeric=numeric)
     trainer = Trainer(estimator, registry, request.seed, request.jobs)
@@ -44,16 +45,13 @@ def _trained(request: FitRequest) -> tuple[TrainedModel, Summary]:
         examples = read_labelled(
             table, request.target, request.ignore, request.reading.text, numeric=numeric
         )
-    if numeric:
-        trained = trained_model(examples, trainer.opinion(examples), None)
-        return trained, summarise(request, examples, trained, None)
+    if not request.goals:
+        return examples, trained_model(examples, trainer.opinion(examples), None)
     gate = trainer.gate(
         examples,
         second_opinion=True,
         costs=cost_table(request.costs, examples) or None,
         novelty=novelty_level(len(examples.y), request.review_rate) if request.novelty else None,
-        # With no goal, a gate that reviews nothing still shows what review would gain.
-        **(request.goals or {"review_cost": 1}),
+        **request.goals,
     )
-    trained = trained_model(examples, gate.estimator_, gate if request.goals else None)
-    return trained, summarise(request, examples, trained, gate)
+    return examples, trained_model(examples, gate.estimator_, gate)

@@ -22,7 +22,7 @@ def report_page(summary: Summary, trained: TrainedModel) -> str:
         pictures = {"errors": _picture(lambda ax: _plot_errors(opinion.out_of_sample_, ax))}
     else:
         pictures = {
-            "tradeoff": _picture(summary.tradeoff.plot),
+            "tradeoff": _picture(lambda ax: _plot_tradeoff(summary.tradeoff, trained, ax)),
             "reliability": _picture(lambda ax: opinion.plot_reliability(ax=ax).set_title("")),
         }
     source = resources.files(__package__).joinpath("report.html").read_text("utf-8")
@@ -36,6 +36,13 @@ def _picture(draw: Callable[[Axes], object]) -> str:
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=130)
     return f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+
+
+def _plot_tradeoff(tradeoff: pd.DataFrame, trained: TrainedModel, ax: Axes) -> None:
+    tradeoff.plot(ax)
+    if trained.gate is None:
+        ax.lines[-1].remove()  # it marks the gate's own rate
+        ax.legend(frameon=False)
 
 
 def _plot_errors(rows: pd.DataFrame, ax: Axes) -> None:

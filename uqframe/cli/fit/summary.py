@@ -12,8 +12,12 @@ from uqframe.cli.models.trained import TrainedModel
 from uqframe.cli.reading.columns import Feature
 from uqframe.cli.reading.labelled import Examples
 from uqframe.cli.terminal import console, counted, figure, plain, quoted, without_python_advice
-from uqframe.decisions import SelectiveClassifier
+from uqframe.decisions._held_out import HeldOut
+from uqframe.decisions._report import by_class, tally
+from uqframe.decisions._tradeoff import TradeoffRecord
+from uqframe.opinion import SecondOpinion
 
+_CONFIDENCE = 0.95  # as a gate has it
 _SHOWN_RATES = [0, 0.05, 0.1, 0.2, 0.3, 0.5]
 _PIPE_WIDTH = 1000  # so that no line is folded in a file
 
@@ -26,15 +30,12 @@ class Summary:
     findings: list[str]
     columns: pd.DataFrame  # how each was read
     notes: list[str]
-    tradeoff: pd.DataFrame | None = None  # the gate's own, from which `review` is taken
+    tradeoff: pd.DataFrame | None = None  # in full, from which `review` is taken
     review: pd.DataFrame | None = None
     classes: pd.DataFrame | None = None
 
 
-def summarise(
-    request: FitRequest, examples: Examples, trained: TrainedModel, gate: SelectiveClassifier | None
-) -> Summary:
-    """`gate` is there for any classifier, even if none is saved."""
+def summarise(request: FitRequest, examples: Examples, trained: TrainedModel) -> Summary:
     title = plain(
         f"{request.model or 'rf'} for {quoted(trained.target.name)}, trained on "
         f"{counted(len(examples.y), 'row')} of {examples.reader.table.name}"
@@ -46,21 +47,20 @@ def summarise(
     notes = []
     if any(feature.form == "date" for feature in trained.features):
         notes.append("Rows were held out at random, so later dates may be harder than this shows.")
-    rows = trained.opinion.out_of_sample_
-    if gate is None:
+    rows, gate = trained.opinion.out_of_sample_, trained.gate
+    if request.regression:
         return Summary(title, [_of_numbers(rows)], columns, notes)
-    tradeoff, by_class = gate.tradeoff(), gate.report()
-    # The same held-out rows as in the tables, unless those judge the cheapest decision instead.
-    accuracy = by_class["recall"].iloc[-1]
-    if request.costs:
+    tradeoff, report = (gate.tradeoff(), gate.report()) if gate else _ungated(trained.opinion)
+    has_costs = bool(request.costs) or request.review_cost is not None
+    accuracy = report["recall"].iloc[-1]  # on the same held-out rows as the tables
+    if has_costs:
         accuracy = np.average(rows["prediction"] == rows["truth"], weights=rows["weight"])
-        notes.append("Errors under review are those of the cheapest decision, not the prediction.")
+        notes.append("The gate and the tables judge the column `decision`, not `prediction`.")
     findings = [_of_classes(accuracy, rows)]
-    if trained.gate is not None:
-        findings.append(_of_gate(tradeoff.attrs["review_rate"], by_class["error_kept"].iloc[-1]))
+    if gate is not None:
+        findings.append(_of_gate(tradeoff.attrs["review_rate"], report["error_kept"].iloc[-1]))
         notes += [plain(without_python_advice(note)) for note in gate.notes_]
-    review = _review_table(tradeoff, has_costs=bool(request.costs or request.review_cost))
-    classes = _class_table(by_class, has_gate=trained.gate is not None)
+    review, classes = _review_table(tradeoff, has_costs), _class_table(report, gate is not None)
     return Summary(title, findings, columns, notes, tradeoff, review, classes)
 
 
@@ -80,6 +80,17 @@ def print_summary(summary: Summary) -> None:
         screen.print("", table, "")
     for note in summary.notes:
         screen.print(f"Note: {note}")
+
+
+def _ungated(opinion: SecondOpinion) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A gate's `tradeoff` and `report`, from the opinion's own held-out rows."""
+    rows, classes = opinion.out_of_sample_, opinion.classes_
+    truth, predicted = (pd.Index(classes).get_indexer(rows[one]) for one in ("truth", "prediction"))
+    keys = np.pad(rows[["error_probability"]].to_numpy(), [(0, 0), (0, 2)])
+    none = np.zeros(len(rows), bool)
+    held = HeldOut(classes.tolist(), keys, predicted, predicted, none, truth)
+    tradeoff = TradeoffRecord.of(held, none, None, None, _CONFIDENCE).table()
+    return tradeoff, by_class(tally(truth, predicted, none, len(classes)), classes)
 
 
 def _of_classes(accuracy: float, rows: pd.DataFrame) -> str:

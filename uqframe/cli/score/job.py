@@ -44,6 +44,9 @@ def _setup(request: ScoreRequest, stack: ExitStack) -> Setup:
         setup = by_training(request, registry, recipe, stack)
     else:
         setup = from_file(request, recipe, stack)
+    if setup.scorer.ensemble.classes is None and setup.scorer.opinion is None:
+        first = setup.reader.frame(next(setup.reader.table.chunks()))
+        recipe.suit_regressor(setup.scorer, setup.model, setup.rows(first))
     if request.novelty:
         recipe.add_novelty(setup.scorer, setup.training_rows)
     if request.review_rate:

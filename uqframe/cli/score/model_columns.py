@@ -21,6 +21,7 @@ class ModelColumns:
     names: tuple[str, ...]  # made up, if it was fitted on an array
     is_named: bool
     forms: dict[str, Feature]  # by name; the others are settled by the first table's cells
+    unplaced: list[tuple[Any, ...]]  # numbered categories whose columns the model does not know
 
     def features(self, table: Table, ignore: Sequence[str]) -> list[Feature]:
         """The features, under the names by which `table` has them."""
@@ -29,6 +30,8 @@ class ModelColumns:
         by_name = table.has_header and (self.is_named or all(map(table.has, self.names)))
         positions = self._by_name(table, ignored) if by_name else self._by_order(table, ignored)
         places = dict(zip(self.names, positions, strict=True))
+        if self.unplaced:
+            self._place([name for name, at in places.items() if at in as_text])
         surveys = {
             name: Survey(table, places[name]) for name in self.names if name not in self.forms
         }
@@ -46,6 +49,19 @@ class ModelColumns:
         if self.is_named or any(feature.form == "category" for feature in self.forms.values()):
             return X.set_axis(self.names, axis=1)
         return X.to_numpy()
+
+    def _place(self, named: list[str]) -> None:
+        unknown = [name for name in self.names if name not in self.forms]
+        named = [name for name in named if name in unknown]
+        if len(named) != len(self.unplaced):
+            raise ValueError(
+                f"The model has {counted(len(self.unplaced), 'column')} of numbered categories, "
+                f"such as {listing(self.unplaced[0], 5)}, but its file does not say which of "
+                f"{listing(unknown)}. Name just those in --text."
+            )
+        for name, categories in zip(named, self.unplaced, strict=True):
+            self.forms[name] = Feature(name, "category", categories)
+        self.unplaced = []
 
     def _by_name(self, table: Table, ignored: set[int]) -> list[int]:
         positions = table.required(self.names)
@@ -80,7 +96,18 @@ def columns_of(model: Any, schema: Schema | None) -> ModelColumns:
     if schema.names and len(given := getattr(model, "feature_names_in_", ())) == schema.count:
         names = tuple(given)  # LightGBM respells names, and a gate around it does not
     forms = {name: _feature(schema, at, name) for at, name in enumerate(names)}
-    return ModelColumns(names, names != numbers, {name: one for name, one in forms.items() if one})
+    known = {name: one for name, one in forms.items() if one}
+    return ModelColumns(names, names != numbers, known, _unplaced(model, schema))
+
+
+def _unplaced(model: Any, schema: Schema) -> list[tuple[Any, ...]]:
+    """LightGBM lists categories without their columns. Cells give away only those of text."""
+    lists = getattr(getattr(model, "booster_", model), "pandas_categorical", None) or ()
+    left = [tuple(labels) for labels in lists]
+    for placed in schema.categories.values():
+        if placed in left:
+            left.remove(placed)
+    return [labels for labels in left if labels and not isinstance(labels[0], str)]
 
 
 def _by_convention(model: Any) -> Schema | None:

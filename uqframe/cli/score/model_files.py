@@ -57,20 +57,23 @@ def _unpickled(path: Path, content: bytes, trusted: bool) -> Any:
     try:
         return joblib.load(path)
     except Exception as error:  # the file's own code may raise anything
+        reason = str(error).rstrip(".") or type(error).__name__
         raise ValueError(
-            f"Cannot load {path} ({type(error).__name__}: {error}). It must be whole, and the "
-            "packages that made it must be installed."
+            f"Cannot load {path} ({reason}). It must be whole, and the packages that made it must "
+            "be installed."
         ) from error
 
 
 def _xgboost(xgboost: Any, /, path: Path, content: bytes) -> Any:
     booster = xgboost.Booster(model_file=bytearray(content))
-    if "classifier" not in (booster.attr("scikit_learn") or ""):
+    kind = re.search("classifier|regressor", booster.attr("scikit_learn") or "")
+    if kind is None:
         return booster
-    # Unlike a Booster, the classifier that was saved stops at its best iteration.
-    classifier = xgboost.XGBClassifier(enable_categorical="c" in (booster.feature_types or ()))
-    classifier.load_model(bytearray(content))
-    return classifier
+    # Unlike a Booster, the estimator that was saved stops at its best iteration.
+    make = xgboost.XGBClassifier if kind[0] == "classifier" else xgboost.XGBRegressor
+    estimator = make(enable_categorical="c" in (booster.feature_types or ()))
+    estimator.load_model(bytearray(content))
+    return estimator
 
 
 def _lightgbm(lightgbm: Any, /, path: Path, content: bytes) -> Any:
@@ -83,4 +86,6 @@ def _lightgbm(lightgbm: Any, /, path: Path, content: bytes) -> Any:
 
 def _catboost(catboost: Any, /, path: Path, content: bytes) -> Any:
     form = "cbm" if content.startswith(b"CBM1") else "json"
-    return catboost.CatBoostClassifier().load_model(str(path), format=form)
+    has_classes = len(catboost.CatBoost().load_model(str(path), format=form).classes_) > 0
+    make = catboost.CatBoostClassifier if has_classes else catboost.CatBoostRegressor
+    return make().load_model(str(path), format=form)

@@ -12,7 +12,9 @@ from uqframe.agents import LeviAgent
 from uqframe.cli.models.training import novelty_level
 from uqframe.cli.score.request import ScoreRequest
 from uqframe.cli.score.scorer import Scorer
+from uqframe.cli.terminal import say
 from uqframe.decisions import SelectiveClassifier
+from uqframe.errors import NoAleatoricPartError, UnsupportedModelError
 from uqframe.interfaces import Agent
 from uqframe.novelty import NoveltyDetector
 from uqframe.opinion import SecondOpinion
@@ -66,6 +68,21 @@ class Recipe:
             return {}
         first = next(iter(wanted_measures(self._catalog, self._groups[0][1], False).values()))
         return {"measure": first, "agent": self._agent}
+
+    def suit_regressor(self, scorer: Scorer, model: Any, rows: Any) -> None:
+        """Most regressors alone have no aleatoric part. By default they give what they have."""
+        try:
+            scorer.results(rows)
+        except UnsupportedModelError as error:
+            if not isinstance(error.__context__, NoAleatoricPartError):
+                raise
+            cure = "For intervals and the whole split, train with `uqframe fit --regression`."
+            lack = f"{self._request.model_file} does not tell how noisy its target is"
+            if self._is_chosen or isinstance(model, Quantifier):
+                raise ValueError(f"{lack}, so it has only epistemic_variance. {cure}") from error
+            self._groups = [("", ["epistemic_variance"])]
+            scorer.quantifiers = self._quantifiers(model)
+            say(f"Note: {lack}, so there is only epistemic_variance. {cure}")
 
     def add_novelty(self, scorer: Scorer, training_rows: Any) -> None:
         detector = NoveltyDetector(scorer.ensemble, random_state=self._request.seed)
