@@ -62,6 +62,7 @@ TEXTS = {
     "trailing commas": lambda f: text(f).replace("\n", ",\n"),
     "saved index": lambda f: f.to_csv(),
     "two files joined": lambda f: text(f[:20]) + text(f[20:]),
+    "joined with their marks": lambda f: f"\ufeff{text(f[:20])}\ufeff{text(f[20:], quoting=1)}",
     "loud headers": lambda f: text(f.rename(columns=lambda name: f" {name.upper()} ")),
     "?": lambda f: text(f, na_rep="?"),
     "NA": lambda f: text(f, na_rep="NA"),

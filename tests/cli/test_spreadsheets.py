@@ -111,6 +111,14 @@ def test_a_second_unit_is_refused(usual, odd, cli, scoring, past, new):
     assert "column 'age'" in cli.error(*scoring())
 
 
+def test_codes_that_end_in_letters_are_categories(cli, scoring, past, new):
+    for name, frame in (("past.csv", past), ("new.csv", new)):
+        frame.assign(seat=[f"{i % 13}{'ABC'[i % 3]}" for i in frame.index]).to_csv(
+            name, index=False
+        )
+    assert "'seat' in past.csv is read as categories" in cli.table(*scoring()).attrs["messages"]
+
+
 def test_a_category_in_another_case(assert_as_clean, cli, scoring, past, new):
     new.assign(city=new["city"].str.upper()).to_csv("loud.csv", index=False)
     assert "never saw" not in assert_as_clean(data="loud.csv").attrs["messages"]

@@ -44,7 +44,7 @@ class Column:
         self.table, self.at, self.feature = table, at, feature
         self.gaps = NUMBER_GAPS.union(table.options.missing)
         self.title = f"{quoted(table.names[at])} in {table.name}"
-        self._may_be_text = may_be_text
+        self.or_text = ", or name the column in --text if it holds categories" * may_be_text
         self._has_leant = False
 
     def read(self, chunk: Chunk) -> Array:
@@ -78,10 +78,9 @@ class Column:
             )
 
     def stray(self, noun: str) -> ValueError:
-        as_categories = ", or name the column in --text if it holds categories"
         return ValueError(
             f"is not a {noun}, in a column of {noun}s. Correct it, or name it in --missing if it "
-            f"marks a gap{as_categories if self._may_be_text else ''}."
+            f"marks a gap{self.or_text}."
         )
 
 
@@ -154,7 +153,7 @@ class DateColumn(Column):
         elif others:
             raise ValueError(
                 "is ambiguous: no date in the column shows whether the day or the month is first. "
-                "Say so with --date-order dmy or --date-order mdy."
+                f"Say so with --date-order dmy or --date-order mdy{self.or_text}."
             )
         if not self._has_told and dates.has_short_year(day):
             self._has_told = True

@@ -74,8 +74,6 @@ class _Records:
     def _whole_lines(self) -> Iterator[str]:
         rest, line, unfinished = "", 0, 0
         for text in texts(self._source):
-            if not line:
-                text = text.removeprefix("\ufeff")
             # A row can go on over any number of lines, so its length is counted here.
             unfinished = unfinished + len(text) if line == self._line else 0
             line = self._line
@@ -84,14 +82,14 @@ class _Records:
             text, nul, _ = text.partition("\0")
             end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
             if end:
-                yield rest + text[:end]
+                yield _unmarked(rest + text[:end])
             rest = text[end:] if end else rest + text
             if nul:
                 raise ValueError(
                     f"{self._source.name} is not a text file, or is a damaged one: line "
                     f"{self._line} holds a NUL byte. {_READABLE}"
                 )
-        yield rest.removesuffix("\x1a")  # DOS ends a file with Ctrl-Z
+        yield _unmarked(rest).removesuffix("\x1a")  # DOS ends a file with Ctrl-Z
 
     def layout(self) -> Layout | None:
         """From the lines up to the first bad one, which is reported when the rows are read."""
@@ -113,7 +111,7 @@ def read_delimited(source: InputFile) -> Table:
     if hint := re.match(r'"?sep=(.)"?[,;\t]*[\r\n]', start, re.IGNORECASE):  # Excel's
         delimiters, skip = source.options.delimiter or hint[1], max(skip, 1)
     elif re.match(r'"[^"\n]*" "', start):  # R's write.table
-        delimiters = source.options.delimiter or " "
+        delimiters = source.options.delimiter or _DELIMITERS + " "
 
     dialects = [_dialect(delimiter, start) for delimiter in delimiters if delimiter in start]
     dialects = dialects or [_dialect(source.options.delimiter or ",", start)]
@@ -130,6 +128,11 @@ def read_delimited(source: InputFile) -> Table:
         unit="line",
         usual_decimal=None if dialect["delimiter"] == ";" else ".",
     )
+
+
+def _unmarked(lines: str) -> str:
+    """Without byte-order marks, of which files that were joined have one each."""
+    return lines.removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
 
 def _start(source: InputFile) -> str:

@@ -100,7 +100,7 @@ class NumberColumn(Column):
         if own and trained and numbers.unit_key(own) != numbers.unit_key(trained):
             raise ValueError(
                 f"is in {quoted(own)}, but the model's numbers are in {quoted(trained)}. Convert "
-                "them to one unit."
+                f"them to one unit{self.or_text}."
             )
         if self.unit is None and unit:
             self.table.source.tell(f"Column {self.title} is read as numbers in {quoted(unit)}.")
@@ -111,7 +111,8 @@ class NumberColumn(Column):
             above = self.unit if is_mixed else self._currency
             raise ValueError(
                 f"is not a number like those above it, which have "
-                f"{f'the unit {quoted(above)}' if above else 'no unit'}. Write them all alike."
+                f"{f'the unit {quoted(above)}' if above else 'no unit'}. Write them all "
+                f"alike{self.or_text}."
             )
 
     def _unreadable(self, number: str) -> ValueError:

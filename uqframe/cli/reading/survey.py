@@ -94,7 +94,10 @@ class Survey:
             return False
         units = {unit_key(unit) for unit in self._units if unit}
         if len(examples) > FEW:
-            return len(units) <= 3  # the reader refuses a mix; many endings make it a code
+            # The reader refuses a mix of units. Seats such as 12A and 12B are no such mix.
+            is_code = not any(unit[:1].islower() for unit in self._units)
+            is_code &= not any("." in text or "," in text for text in examples)
+            return len(units) == 1 or (len(units) <= 3 and not is_code)
         is_spaced = all(" " in text or "." in text for text in examples)
         return len(units) == 1 and is_spaced and not self._cells["number"]
 
@@ -111,7 +114,7 @@ class Survey:
         if self._cells["quantity"] > self.filled / 2 and len(self._distinct["quantity"]) > FEW:
             say(
                 f"{self._column} is read as categories: its "
-                f"{counted(self._cells['quantity'], 'number')} with a unit do not share one."
+                f"{counted(self._cells['quantity'], 'number')} have different words beside them."
             )
 
 
