@@ -2,20 +2,24 @@
 
 import io
 
+import lightgbm
 import numpy as np
 import pandas as pd
 from catboost import CatBoostClassifier
-from lightgbm import LGBMClassifier
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier, XGBRFClassifier
 
 import uqframe as uq
@@ -154,6 +158,60 @@ def kinds():
         yield f"belief-{name}", registry.agent(name).believe(members), "numbers"
     yield "curve", uq.rejection_curve(y, trees.predict(X), X.a.abs()), "numbers"
     yield "comparison", uq.compare({"forest": trees}, X, y, ["mutual_information"]), "numbers"
+    yield from later_kinds()
+
+
+def later_kinds():
+    """The kinds that format 1 did not have."""
+    X, y = rows_of("numbers"), problem()[1]
+    target, words = X.a + y, np.array(["low", "mid", "high"])[y]
+    light = {"n_estimators": 3, "min_child_samples": 5, "num_leaves": 4, "verbose": -1}
+    trees = ensemble.RandomForestRegressor(3, min_samples_leaf=20, random_state=0)
+    regressors = {
+        "forest": trees,
+        "lightgbm": LGBMRegressor(**light),
+        "bagging": ensemble.BaggingRegressor(LinearRegression(), 3, random_state=0),
+        "target": TransformedTargetRegressor(trees, func=np.arcsinh, inverse_func=np.sinh),
+        "imprecise": imprecise.ImpreciseTreeRegressor(max_depth=3),
+    }
+    for name, model in regressors.items():
+        yield f"numeric-{name}", uq.compose(model.fit(X, target), "epistemic_variance"), "numbers"
+    yield "numeric-members", uq.compose(trees).members(X[:ROWS]), "numbers"
+    for name, model in {"one-vs-rest": OneVsRestClassifier(forest()), "rfe": RFE(forest())}.items():
+        yield f"quantifier-{name}", uq.compose(model.fit(X, y)), "numbers"
+    options = {"objective": "binary", "num_leaves": 4, "verbose": -1}
+    folds = lightgbm.cv(options, lightgbm.Dataset(X, y > 0), 2, nfold=2, return_cvbooster=True)
+    yield "quantifier-folds", uq.compose(folds["cvbooster"]), "numbers"
+    interval = uq.compose(forest().fit(X, y), "levi", agent=uq.IntervalAgent(0.1))
+    yield "quantifier-interval", interval, "numbers"
+    yield "belief-interval", interval.credal_set(X[:ROWS]), "numbers"
+
+    opinion = uq.SecondOpinion(XGBClassifier(n_estimators=2, max_depth=2), advisers=[LinearSVC()])
+    yield "opinion-xgboost", opinion.fit(X[:60], words[:60]), "numbers"
+    yield (
+        "opinion-text",
+        uq.SecondOpinion(text_pipeline()).fit(rows_of("text")[:60], y[:60]),
+        "text",
+    )
+    yield (
+        "opinion-numbers",
+        uq.SecondOpinion(LinearRegression()).fit(X[:60], target[:60]),
+        "numbers",
+    )
+    yield (
+        "quantifier-train",
+        uq.compose(forest().fit(X[:60], y[:60]), train=(X[:60], y[:60])),
+        "numbers",
+    )
+
+    gate = uq.SelectiveClassifier(forest(), costs={(0, 1): 5}, review_cost=0.3, cv=2, novelty=0.1)
+    yield "gate-costs", gate.fit(X, y), "numbers"
+    yield "batch-check", gate.monitor(X.assign(b=0.0)), "numbers"
+    yield "tradeoff", gate.tradeoff(), "numbers"
+    curve = uq.rejection_curve(target, trees.predict(X), X.b, loss="squared")
+    yield "curve-squared", curve, "numbers"
+    tasks = {"task": ["mistakes", "unseen"], "cv": 2}
+    yield "comparison-tasks", uq.compare(forest(), X, y, ["mutual_information"], **tasks), "numbers"
 
 
 def answers(stored, form):
@@ -166,8 +224,21 @@ def answers(stored, form):
         return plain((stored.fit(X) if "not fitted" in repr(stored) else stored).assess(few))
     if isinstance(stored, uq.SelectiveClassifier):
         gate = stored if hasattr(stored, "classes_") else stored.fit(X, y)
-        return plain(gate.decide(few)) | {"coverage": gate.report()["coverage"].tolist()}
-    if isinstance(stored, uq.Members):
+        found = plain(gate.decide(few)) | {"coverage": gate.report()["coverage"].tolist()}
+        if gate.costs:
+            found |= {
+                "error": gate.tradeoff()["error"].tolist(),
+                "shifted": gate.monitor(X).shifted,
+            }
+        return found
+    if isinstance(stored, uq.SecondOpinion):
+        bounded = stored.predict_set if hasattr(stored, "classes_") else stored.predict_interval
+        return plain(stored.assess(few)) | plain(bounded(few))
+    if isinstance(stored, uq.BatchCheck):
+        return {"shifted": stored.shifted, "verdict": [stored.verdict]}
+    if isinstance(stored, uq.Tradeoff):
+        return plain(stored)
+    if isinstance(stored, uq.Members | uq.NumericMembers):
         return plain(uq.quantify(stored))
     if isinstance(stored, uq.Ensemble):
         return plain(stored.members(few).point)
@@ -180,7 +251,8 @@ def answers(stored, form):
     if isinstance(stored, uq.Belief):
         return plain(stored.mean)
     if isinstance(stored, uq.RejectionCurve):
-        return {"accuracy": stored.accuracy.tolist(), "area": [stored.area]}
+        name = "accuracy" if getattr(stored, "accuracy", None) is not None else "error"
+        return {name: getattr(stored, name).tolist(), "area": [stored.area]}
     if isinstance(stored, uq.Comparison):
         assert "mutual_information" in stored.to_html()
         return plain(pd.read_csv(io.StringIO(stored.table.to_csv(index=False))).fillna(0))

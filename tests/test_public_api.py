@@ -29,7 +29,14 @@ def describe_class(path, cls):
     if issubclass(cls, BaseException):
         yield f"{path}: {', '.join(base.__name__ for base in cls.__bases__)}"
         return
-    made_for_users = cls in {uq.Quantifier, uq.Comparison, uq.RejectionCurve, uq.Entry, uq.Context}
+    made_for_users = cls in {
+        uq.BatchCheck,
+        uq.Quantifier,
+        uq.Comparison,
+        uq.RejectionCurve,
+        uq.Entry,
+        uq.Context,
+    }
     has_constructor = not made_for_users and any("__init__" in vars(base) for base in ours)
     yield path + (signature(cls.__init__) if has_constructor else "")
     names = {name for base in ours for name in [*vars(base), *inspect.get_annotations(base)]}

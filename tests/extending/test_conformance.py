@@ -3,13 +3,23 @@
 import math
 from dataclasses import dataclass, field
 
+import lightgbm
 import numpy as np
 import pytest
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_classification
-from sklearn.ensemble import BaggingClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.ensemble import (
+    BaggingClassifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    VotingClassifier,
+)
+from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -44,7 +54,21 @@ def forest():
     return RandomForestClassifier(5, random_state=0)
 
 
+def folds():
+    options = {"objective": "binary", "verbose": -1}
+    found = lightgbm.cv(options, lightgbm.Dataset(X, y > 0), 2, nfold=2, return_cvbooster=True)
+    return found["cvbooster"]
+
+
 MODELS = {
+    "encoded-labels": lambda: uq.EncodedLabels(forest()).fit(X, np.array(list("abc"))[y]),
+    "gate": lambda: fitted(uq.SelectiveClassifier(forest(), review_rate=0.2)),
+    "lightgbm-cv": folds,
+    "one-vs-rest": lambda: fitted(OneVsRestClassifier(forest())),
+    "regressor": lambda: fitted(LinearRegression()),
+    "rfe": lambda: fitted(RFE(forest())),
+    "second-opinion": lambda: fitted(uq.SecondOpinion(forest())),
+    "transformed-target": lambda: fitted(TransformedTargetRegressor(RandomForestRegressor(3))),
     "bagging": lambda: fitted(BaggingClassifier(random_state=0)),
     "calibrated": lambda: fitted(CalibratedClassifierCV(forest(), cv=2)),
     "classifier": lambda: BAYES,
@@ -63,6 +87,9 @@ MODELS = {
 def test_built_in_adapters(name):
     model = MODELS[name]() if name in MODELS else fitted(REGISTRY.model(name)(0))
     proba = BAYES.predict_proba(X) if name == "list" else None
+    if name == "lightgbm-cv":
+        second = np.mean(model.predict(X), axis=0)
+        proba = np.column_stack([1 - second, second])
     testing.check_adapter(REGISTRY.adapter(name), model, X, proba=proba)
 
 
