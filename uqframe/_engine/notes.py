@@ -20,7 +20,7 @@ OUTSIDE_BOUNDS = (
 
 def cure_for(model: Any) -> str:
     """How to get a second opinion. Training rows serve only a model that can be refitted."""
-    if hasattr(model, "fit"):
+    if all(hasattr(type(one), "fit") for one in (model if isinstance(model, list) else [model])):
         return "For a second opinion, pass train=(X_train, y_train)."
     return "For a second opinion, use SecondOpinion(model).fit(new_rows, y)."
 
