@@ -14,7 +14,7 @@ from mapie.regression import CrossConformalRegressor, SplitConformalRegressor
 from quantile_forest import RandomForestQuantileRegressor
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.model_selection import KFold, train_test_split
+from sklearn.model_selection import KFold, cross_val_predict, train_test_split
 
 from benchmarks.datasets import data_sets, folder_parser
 from uqframe import SecondOpinion
@@ -46,7 +46,9 @@ def crepes_normalised(model, X, y, X_test):
     X, X_held, y, y_held = train_test_split(X, y, random_state=0)
     peer = WrapRegressor(clone(model))
     peer.fit(X, y)
-    difficulty = DifficultyEstimator().fit(X, residuals=y - peer.predict(X), scaler=True)
+    # With its defaults, and a tree ensemble's residuals on its own rows, it does far worse.
+    residuals = y - cross_val_predict(model, X, y, cv=3)
+    difficulty = DifficultyEstimator().fit(X, residuals=residuals, scaler=True, beta=0.25)
     peer.calibrate(X_held, y_held, de=difficulty)
     return peer.predict_int(X_test, confidence=COVERAGE, seed=0)
 

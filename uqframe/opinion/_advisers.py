@@ -15,6 +15,7 @@ _TUNING_ROWS = 4000
 _MOST_OUTPUTS = 2**23  # rows times classes, for the ridge
 _BLOCK_ROWS = 4096
 _SAFE_ROWS_PER_COLUMN = 25
+_MOST_CROSS_FITTED = 5000  # rows
 _FOLDS = 5
 
 
@@ -96,7 +97,8 @@ def _best_penalty(solver: Solver, sample: Sample, grid: Grid) -> tuple[float, fl
 
 def _few_for_the_width(sample: Sample) -> bool:
     columns = sample.values.shape[1]
-    return columns > 1 and sample.n_groups < min(_SAFE_ROWS_PER_COLUMN * columns, _TUNING_ROWS)
+    is_affordable = len(sample) <= _MOST_CROSS_FITTED
+    return is_affordable and columns > 1 and sample.n_groups < _SAFE_ROWS_PER_COLUMN * columns
 
 
 def _cross_fitted(

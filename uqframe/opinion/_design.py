@@ -106,8 +106,10 @@ class Design(Versioned):
 
 def _readings(X: Any) -> dict[int, str]:
     """How to read the columns that are neither numbers nor categories as they stand."""
+    if _is_plain(X):
+        return {}
     readings = {}
-    for at, (_, column) in enumerate({}.items() if _is_plain(X) else as_table(X).items()):
+    for at, (_, column) in enumerate(as_table(X).items()):
         found = pd.api.types.infer_dtype(column) if column.dtype.kind in "OmM" else "floating"
         if column.dtype.kind in "mM" or found in {"date", "datetime"}:
             readings[at] = "time"
