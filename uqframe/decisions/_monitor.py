@@ -14,7 +14,8 @@ from uqframe.decisions._shares import moved
 from uqframe.storage import Versioned
 from uqframe.tables import count_rows
 
-_RISK = 0.01  # of a false alarm from the columns, and again from the review rate
+_RISK = 0.01  # of a false alarm from the columns
+_RATE_RISK = 0.001  # one unlucky set of held-out rows would raise this alarm on every large batch
 _MOST_NAMED = 5
 _FEW_ROWS = 100
 _VERBS = {"emptied": "has emptied", "stuck": "is stuck", "shifted": "has shifted"}
@@ -82,7 +83,7 @@ class Usual(Versioned):
         rows, rate = len(review), float(review.mean())
         read = np.flatnonzero(reading.predicted != REFUSED)
         error = 1 - reading.proba[read, reading.predicted[read]].mean() if len(read) else np.nan
-        has_moved = moved(self.reviewed, self.rows, review.sum(), rows, _RISK).any()
+        has_moved = moved(self.reviewed, self.rows, review.sum(), rows, _RATE_RISK).any()
         said = f"{rate:.0%} of its {rows:,} rows go to review"
         if has_moved:
             side = "more" if rate > self.review_rate else "fewer"
