@@ -72,7 +72,7 @@ def refusals(read: Callable[[Any], object], X: Any, known: Known) -> Array:
         if error and suspects:
             named = [one for one in suspects if one.is_named(row, error)] or suspects
             alike = np.flatnonzero(kind == at)
-            words = (", ".join(one.words(row) for one in named) for row in alike)
+            words = (", ".join(one.words(row) for one in named) for row in alike.tolist())
             reasons[alike] = [f"{_NO_PREDICTION} {these}" for these in words]
     rest = np.flatnonzero(reasons == "")
     reasons[rest[_errors(read, X, rest) != ""]] = f"{_NO_PREDICTION} category"
