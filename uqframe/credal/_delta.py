@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uqframe._math.arrays import Array, read_only, weight_rows
+from uqframe._math.arrays import Array, read_only
 from uqframe.beliefs import Mixture
+from uqframe.credal._network import MOST_SORTED, sorting_network
 from uqframe.credal._questions import as_cost, as_questions, as_subsets
 from uqframe.credal._set import CredalSet
 from uqframe.storage import Versioned
@@ -39,15 +40,37 @@ class DeltaSet(CredalSet, Versioned):
 
         rows, costs = as_questions(rows, costs, self.mean)
         minimizers = np.empty(costs.shape)
-        _delta_kernels.minimize(self._arrays, self.delta, rows, costs, minimizers)
+        members = self._arrays[0].shape[2]
+        network = sorting_network(members if members <= MOST_SORTED else 0)
+        _delta_kernels.minimize(self._arrays, network, self.delta, rows, costs, minimizers)
         return minimizers
 
     def subset_bounds(self, subsets: ArrayLike) -> tuple[Array, Array]:
         from uqframe.credal import _delta_kernels
 
-        subsets = read_only(np.ascontiguousarray(as_subsets(subsets, self.mean).swapaxes(1, 2)))
-        lower, upper = np.empty((2, len(self.mean), subsets.shape[2]))
-        _delta_kernels.extremes(self._arrays, self.delta, subsets, lower, upper)
+        subsets = read_only(np.ascontiguousarray(as_subsets(subsets, self.mean)))
+        lower, upper = np.empty((2, len(self.mean), subsets.shape[1]))
+        picks, weights = self._mixture.table, self._mixture.weights[:1]
+        if (
+            picks is not None
+            and np.array_equal(subsets, [[[False, True]]])  # all that two classes ever need
+            and 0 < weights.size <= MOST_SORTED
+            and weights.min() == weights.max()
+        ):
+            _delta_kernels.second_class_extremes(
+                picks.values, picks.index, sorting_network(weights.size), self.delta, lower, upper
+            )
+            return lower, upper
+        table, _, counts, equal = self._arrays
+        sortable = equal & (counts <= MOST_SORTED)
+        for count in np.unique(counts[sortable]).tolist():
+            rows = np.flatnonzero(sortable & (counts == count))
+            _delta_kernels.sorted_extremes(
+                table, sorting_network(count), count, self.delta, rows, subsets, lower, upper
+            )
+        if not sortable.all():
+            rows = np.flatnonzero(~sortable)
+            _delta_kernels.extremes(self._arrays, self.delta, rows, subsets, lower, upper)
         return lower, upper
 
     def exact_lower_entropy(self) -> Array:
@@ -64,19 +87,9 @@ class DeltaSet(CredalSet, Versioned):
 
     @functools.cached_property
     def _arrays(self) -> tuple[Array, Array, Array, Array]:
-        """Class by class, with the present members first, so that kernels run along memory."""
-        from uqframe.credal import _delta_kernels
+        from uqframe.credal._delta_layout import arrange
 
-        proba, weights = self._mixture.proba, weight_rows(self._mixture.weights)
-        rows, members, classes = proba.shape
-        arrays = (
-            np.empty((rows, classes, members)),
-            np.empty((rows, members)),
-            np.empty(rows, dtype=np.intp),
-            np.empty(rows, dtype=bool),
-        )
-        _delta_kernels.arrange(proba, weights, self.delta, arrays)
-        return arrays
+        return arrange(self._mixture, self.delta)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

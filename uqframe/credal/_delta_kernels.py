@@ -1,73 +1,131 @@
-"""Kernels of the δ set. Priors are scaled to average 1, so they run from 1/δ to δ."""
+"""Kernels of the δ set. Priors are scaled to average 1, so they run from 1/δ to δ.
+
+Every question comes down to finding the cheapest members. Under equal weights, `LANES` questions
+go side by side through one sorting network, which has no branches and so runs on vector
+instructions. Otherwise, and with very many members, each question has its own quickselect.
+"""
 
 import math
-from typing import TypeAlias
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from uqframe._math.arrays import Array
+from uqframe.credal._delta_layout import Arranged
 from uqframe.kernels import kernel, reduction
 
-# Probabilities (rows, classes, members), weights (rows, members), and for each row the number of
-# members present and whether their weights are equal.
-Arranged: TypeAlias = tuple[Array, Array, Array, Array]
+LANES = 32
+_FEWEST_SORTED = 8  # questions
 
 # The lines of a kernel's working array.
 VALUES, KEYS, TRIAL, POSTERIOR, SPARE = range(5)
 
 
 @kernel
-def arrange(proba: Array, weights: Array, delta: float, out: Arranged) -> None:
-    table, own_weights, counts, equal = out
-    present = np.empty(proba.shape[1], np.uint64)
-    kept = np.empty(proba.shape[1])
-    count, same = 0, True
-    for row in range(proba.shape[0]):
-        if row < len(weights):  # else all rows share the first line
-            count, same = 0, True
-            for m in range(proba.shape[1]):
-                if weights[row, m] > 0.0:
-                    present[count], kept[count] = m, weights[row, m]
-                    same &= kept[count] == kept[0]
-                    count += 1
-            same |= delta == np.inf  # the hull does not depend on the weights
-        counts[row], equal[row] = count, same
-        for m in range(count):
-            own_weights[row, m] = 1.0 if same else kept[m]
-        for k in range(proba.shape[2]):
-            for m in range(count):
-                table[row, k, m] = proba[row, present[m], k]
-
-
-@kernel
-def minimize(arranged: Arranged, delta: float, rows: Array, costs: Array, out: Array) -> None:
+def minimize(
+    arranged: Arranged, network: Array, delta: float, rows: Array, costs: Array, out: Array
+) -> None:
     """For each task, the distribution in its row's set that minimises its cost."""
     table, weights, counts, equal = arranged
     work = np.empty((6, table.shape[2]))
+    values = np.empty((LANES, table.shape[2]))
+    sheet = np.zeros(table.shape[2] * LANES)
+    used, waiting = np.empty(table.shape[1], np.uint64), np.empty(LANES, np.intp)
+    lanes = 0
     for task in range(len(rows)):
         row = rows[task]
         count = counts[row]
-        scale = _combine(table, row, count, costs, task, work)
-        _least_mean(work, weights, row, count, equal[row], delta, scale)
-        _mix(table, row, count, work, out, task)
+        if equal[row] and len(network) and len(rows) >= _FEWEST_SORTED:
+            _combine(table, row, count, costs, task, used, values, lanes)
+            _to_lane(values, lanes, count, sheet, lanes, table.shape[2])
+            waiting[lanes] = task
+            lanes += 1
+        else:
+            scale = _combine(table, row, count, costs, task, used, work, VALUES)
+            line = row if len(weights) > 1 else 0
+            _least_mean(work, weights, line, count, equal[row], delta, scale)
+            _mix(table, row, count, work, out, task)
+        if lanes == LANES or (lanes and task == len(rows) - 1):
+            _sort_lanes(sheet, network)
+            for lane in range(lanes):
+                row = rows[waiting[lane]]
+                _favour_sorted(values, sheet, lane, counts[row], delta, work)
+                _mix(table, row, counts[row], work, out, waiting[lane])
+            lanes = 0
 
 
 @kernel
-def extremes(arranged: Arranged, delta: float, subsets: Array, lower: Array, upper: Array) -> None:
-    """The lower and upper probability of Boolean (rows or 1, classes, subsets)."""
+def extremes(
+    arranged: Arranged, delta: float, rows: Array, subsets: Array, lower: Array, upper: Array
+) -> None:
+    """In these rows, the lower and upper probability of Boolean (rows or 1, subsets, classes)."""
     table, weights, counts, equal = arranged
     work = np.empty((6, table.shape[2]))
-    cost = np.empty((1, table.shape[1]))
-    for row in range(len(table)):
-        count = counts[row]
-        for subset in range(subsets.shape[2]):
-            for k in range(table.shape[1]):
-                cost[0, k] = subsets[row if len(subsets) > 1 else 0, k, subset]
-            _combine(table, row, count, cost, 0, work)
-            lower[row, subset] = _least_mean(work, weights, row, count, equal[row], delta, 1.0)
+    used = np.empty(table.shape[1], np.uint64)
+    for row in rows:
+        count, line = counts[row], row if len(weights) > 1 else 0
+        own = subsets[row if len(subsets) > 1 else 0]
+        for subset in range(subsets.shape[1]):
+            _combine(table, row, count, own, subset, used, work, VALUES)
+            lower[row, subset] = _least_mean(work, weights, line, count, equal[row], delta, 1.0)
             for m in range(count):
                 work[VALUES, m] = -work[VALUES, m]
-            upper[row, subset] = -_least_mean(work, weights, row, count, equal[row], delta, 1.0)
+            upper[row, subset] = -_least_mean(work, weights, line, count, equal[row], delta, 1.0)
+
+
+@kernel
+def sorted_extremes(
+    table: Array,
+    network: Array,
+    count: int,
+    delta: float,
+    rows: Array,
+    subsets: Array,
+    lower: Array,
+    upper: Array,
+) -> None:
+    """`extremes`, for rows that each have `count` members of equal weight."""
+    values, sheet = np.empty((1, count)), np.zeros(count * LANES)
+    used = np.empty(table.shape[1], np.uint64)
+    least, most = np.empty(LANES), np.empty(LANES)
+    places = np.empty((LANES, 2), np.intp)
+    lanes = 0
+    for row in rows:
+        own = subsets[row if len(subsets) > 1 else 0]
+        for subset in range(subsets.shape[1]):
+            _combine(table, row, count, own, subset, used, values, 0)
+            _to_lane(values, 0, count, sheet, lanes, count)
+            places[lanes, 0], places[lanes, 1] = row, subset
+            lanes += 1
+            if lanes == LANES or (row == rows[-1] and subset == subsets.shape[1] - 1):
+                _sort_lanes(sheet, network)
+                _extreme_means(sheet, count, delta, least, most)
+                for lane in range(lanes):
+                    lower[places[lane, 0], places[lane, 1]] = least[lane]
+                    upper[places[lane, 0], places[lane, 1]] = most[lane]
+                lanes = 0
+
+
+@kernel
+def second_class_extremes(
+    values: Array, index: Array, network: Array, delta: float, lower: Array, upper: Array
+) -> None:
+    """`sorted_extremes` of class 1 alone, straight from a table of members of equal weight."""
+    count, rows = index.shape
+    sheet = np.zeros(count * LANES)
+    least, most = np.empty(LANES), np.empty(LANES)
+    for start in range(0, rows, LANES):
+        lanes = min(LANES, rows - start)
+        for m in range(count):
+            for lane in range(lanes):
+                sheet[np.uint64(m * LANES + lane)] = values[index[m, np.uint64(start + lane)], 1]
+        _sort_lanes(sheet, network)
+        _extreme_means(sheet, count, delta, least, most)
+        for lane in range(lanes):
+            lower[start + lane, 0], upper[start + lane, 0] = least[lane], most[lane]
 
 
 @kernel
@@ -89,7 +147,7 @@ def least_entropy(
         for k in range(classes):
             at_bottom = 0.0
             for m in range(counts[row]):
-                weighted[m] = weights[row, m] * table[row, k, m]
+                weighted[m] = weights[row if len(weights) > 1 else 0, m] * table[row, k, m]
                 at_bottom += bottom * weighted[m]
             for vertex in range(len(vertices)):
                 mass = at_bottom + last_lift * weighted[vertices[vertex, last]]
@@ -110,6 +168,13 @@ def _prior_range(count: int, delta: float) -> tuple[float, float, float]:
     bottom = 1.0 / delta
     spare = count * (1.0 - bottom)
     return bottom, min(delta - bottom, spare), spare
+
+
+@reduction
+def _priors(count: int, delta: float, below: int, tied: int) -> tuple[float, float, float]:
+    """The prior of a member above the cut, of one below it, and of each that is at it."""
+    bottom, lift, spare = _prior_range(count, delta)
+    return bottom, bottom + lift, bottom + max(spare - below * lift, 0.0) / tied
 
 
 @reduction
@@ -144,10 +209,8 @@ def _favour_smallest(
     work: Array, keys: int, out: int, weights: Array, row: int, count: int, delta: float
 ) -> float:
     """Raise the priors of the members with the smallest keys, and return the mean of VALUES."""
-    bottom, lift, spare = _prior_range(count, delta)
     cut, below, tied = _select(work, keys, count, int(count / (delta + 1.0)))
-    at_cut = bottom + max(spare - below * lift, 0.0) / tied
-    top = bottom + lift
+    bottom, top, at_cut = _priors(count, delta, below, tied)
     for m in range(count):
         key = work[keys, m]
         work[out, m] = weights[row, m] * (top if key < cut else at_cut if key == cut else bottom)
@@ -195,30 +258,122 @@ def _select(work: Array, line: int, count: int, rank: int) -> tuple[float, int, 
             return pivot, below + int(smaller), through - int(smaller)
 
 
+def _exchange_lines(_: Any, sheet: Any, first: Any, second: Any) -> Any:
+    """Of the LANES values from each of two places, put the smaller ones first.
+
+    It is spelled out in vector instructions, because numba leaves the plain loop scalar.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(sheet)(context, builder, arguments[0]).data
+        line = ir.VectorType(ir.DoubleType(), LANES).as_pointer()
+        places = [builder.bitcast(builder.gep(data, [at]), line) for at in arguments[1:]]
+        a, b = (builder.load(place, align=8) for place in places)
+        for place, keeps in zip(places, "<>", strict=True):
+            builder.store(builder.select(builder.fcmp_ordered(keeps, a, b), a, b), place, align=8)
+
+    return types.void(sheet, types.intp, types.intp), generate
+
+
+_exchange = intrinsic(_exchange_lines)
+
+
 @reduction
-def _combine(table: Array, row: int, count: int, costs: Array, task: int, work: Array) -> float:
-    """Put each member's cost in VALUES, and return the size of the largest cost."""
-    scale = 0.0
+def _sort_lanes(sheet: Array, network: Array) -> None:
+    """Sort each column of a flat (members, LANES) sheet."""
+    for pair in range(len(network)):
+        _exchange(sheet, network[pair, 0] * LANES, network[pair, 1] * LANES)
+
+
+@reduction
+def _to_lane(values: Array, line: int, count: int, sheet: Array, lane: int, height: int) -> None:
     for m in range(count):
-        work[VALUES, m] = 0.0
+        sheet[np.uint64(m * LANES + lane)] = values[line, m]
+    for m in range(count, height):
+        sheet[np.uint64(m * LANES + lane)] = np.inf
+
+
+@kernel
+def _extreme_means(sheet: Array, count: int, delta: float, least: Array, most: Array) -> None:
+    """Each sorted lane's mean with the smallest values favoured, and with the largest."""
+    bottom, lift, spare = _prior_range(count, delta)
+    for lane in range(len(least)):
+        least[lane] = most[lane] = 0.0
+    total = 0.0
+    for m in range(count):
+        prior = bottom + min(max(spare - m * lift, 0.0), lift)
+        total += prior
+        for lane in range(len(least)):
+            least[lane] += prior * sheet[np.uint64(m * LANES + lane)]
+            most[lane] += prior * sheet[np.uint64((count - 1 - m) * LANES + lane)]
+    for lane in range(len(least)):
+        least[lane] /= total
+        most[lane] /= total
+
+
+@reduction
+def _favour_sorted(
+    values: Array, sheet: Array, lane: int, count: int, delta: float, work: Array
+) -> None:
+    """The POSTERIOR of `_favour_smallest` under equal weights, from a lane that is sorted."""
+    below = int(count / (delta + 1.0))
+    cut, through = sheet[below * LANES + lane], below + 1
+    while below > 0 and sheet[(below - 1) * LANES + lane] == cut:
+        below -= 1
+    while through < count and sheet[through * LANES + lane] == cut:
+        through += 1
+    bottom, top, at_cut = _priors(count, delta, below, through - below)
+    for m in range(count):
+        key = values[lane, m]
+        work[POSTERIOR, m] = top if key < cut else at_cut if key == cut else bottom
+
+
+@kernel
+def _combine(
+    table: Array, row: int, count: int, costs: Array, task: int, used: Array, out: Array, line: int
+) -> float:
+    """Put each member's cost in a line of `out`, and return the size of the largest cost."""
+    scale, n = 0.0, 0
     for k in range(table.shape[1]):
-        cost = costs[task, k]
-        if cost != 0.0:
-            scale = max(scale, abs(cost))
-            for m in range(count):
-                work[VALUES, m] += cost * table[row, k, m]
+        scale = max(scale, abs(costs[task, k]))
+        used[n] = k
+        n += costs[task, k] != 0.0
+    for m in range(count):
+        out[line, m] = 0.0
+    for i in range(0, n - 3, 4):  # four classes to one store
+        a, b, c, d = used[i], used[i + 1], used[i + 2], used[i + 3]
+        of_a, of_b, of_c, of_d = costs[task, a], costs[task, b], costs[task, c], costs[task, d]
+        for m in range(count):
+            out[line, m] += (of_a * table[row, a, m] + of_b * table[row, b, m]) + (
+                of_c * table[row, c, m] + of_d * table[row, d, m]
+            )
+    for i in range(n - n % 4, n):
+        a, of_a = used[i], costs[task, used[i]]
+        for m in range(count):
+            out[line, m] += of_a * table[row, a, m]
     return scale
 
 
 @reduction
 def _mix(table: Array, row: int, count: int, work: Array, out: Array, task: int) -> None:
     """The members' mean under POSTERIOR."""
-    total = 0.0
-    for k in range(table.shape[1]):
-        mass = 0.0
+    classes = table.shape[1]
+    for k in range(0, classes - 3, 4):  # four classes to one read of the weights
+        a = b = c = d = 0.0
         for m in range(count):
-            mass += work[POSTERIOR, m] * table[row, k, m]
-        out[task, k] = mass
-        total += mass
-    for k in range(table.shape[1]):
+            weight = work[POSTERIOR, m]
+            a += weight * table[row, k, m]
+            b += weight * table[row, k + 1, m]
+            c += weight * table[row, k + 2, m]
+            d += weight * table[row, k + 3, m]
+        out[task, k], out[task, k + 1], out[task, k + 2], out[task, k + 3] = a, b, c, d
+    for k in range(classes - classes % 4, classes):
+        a = 0.0
+        for m in range(count):
+            a += work[POSTERIOR, m] * table[row, k, m]
+        out[task, k] = a
+    total = 0.0
+    for k in range(classes):
+        total += out[task, k]
+    for k in range(classes):
         out[task, k] /= total

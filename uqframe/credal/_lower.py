@@ -12,8 +12,7 @@ import functools
 
 import numpy as np
 
-from uqframe._math.arrays import Array
-from uqframe._math.probability import shannon_entropy
+from uqframe._math.arrays import Array, for_kernel
 from uqframe.credal._questions import Oracle
 
 _PUSHED_UP, _PUSHED_DOWN = 16, 6  # of the likeliest classes
@@ -69,15 +68,22 @@ class _Search:
         for _ in range(_MOST_STEPS):
             if not len(owners):
                 break
-            vertices = self.oracle(self.rows[owners], costs)
-            entropies = shannon_entropy(vertices)
-            is_new = _lower_kernel.record(
-                owners, vertices, entropies, self.seen, self.seen_count, self.best, self.least
+            vertices = for_kernel(self.oracle(self.rows[owners], costs))
+            costs, entropies = _tangent(vertices), np.empty(len(owners))
+            going = _lower_kernel.record(
+                owners,
+                vertices,
+                costs,
+                entropies,
+                self.seen,
+                self.seen_count,
+                self.best,
+                self.least,
             )
             stopped = entropies > previous - 1e-13
             levels = (entropies[stopped] / _DISTINCT).astype(np.intp)
             minima.append(levels * len(self.rows) + owners[stopped])
-            owners, costs, previous = owners[is_new], _tangent(vertices[is_new]), entropies[is_new]
+            owners, costs, previous = owners[going], costs.take(going, axis=0), entropies[going]
         return np.bincount(np.unique(np.hstack(minima)) % len(self.rows), minlength=len(self.rows))
 
 
@@ -100,5 +106,6 @@ def _tilted_tangents(points: Array, tilts: Array) -> Array:
 
 
 def _tangent(proba: Array) -> Array:
-    cost: Array = -np.log(np.maximum(proba, _FLOOR))
+    cost: Array = np.maximum(proba, _FLOOR)
+    np.negative(np.log(cost, out=cost), out=cost)
     return cost

@@ -103,6 +103,11 @@ class CredalSet(Belief, ABC):
     def _n_classes(self) -> int:
         return int(self.mean.shape[1])
 
+    def _known_bounds(self, single_classes: Array) -> tuple[Array, Array]:
+        """Of three classes, every subset or its complement is a single one."""
+        lower, upper = (bound.take(single_classes.argmax(axis=1), 1) for bound in self.bounds())
+        return lower, upper
+
     def _solve_bounds(self) -> tuple[Array, Array]:
         if self._n_classes == 2:  # one class's interval gives the other's
             low, high = self.subset_bounds(np.array([[False, True]]))
@@ -141,7 +146,8 @@ class CredalSet(Belief, ABC):
             lower, upper = self.bounds()
             hartley = upper[:, -1] - lower[:, -1]
         elif exact or classes <= _hartley.EXACT_BY_DEFAULT:
-            hartley = _hartley.every_subset(classes).hartley(self.subset_bounds, self.mean)
+            subset_bounds = self._known_bounds if classes == 3 else self.subset_bounds
+            hartley = _hartley.every_subset(classes).hartley(subset_bounds, self.mean)
         else:
             lower, upper = self.bounds()
             rank = np.argsort(np.argsort(lower - upper, axis=1, kind="stable"), axis=1)
