@@ -32,7 +32,7 @@ def minimize(
     table, weights, counts, equal = arranged
     work = np.empty((6, table.shape[2]))
     values = np.empty((LANES, table.shape[2]))
-    sheet = np.zeros(table.shape[2] * LANES)
+    sheet = np.zeros((table.shape[2], LANES), np.float32)  # twice as many to an instruction
     used, waiting = np.empty(table.shape[1], np.uint64), np.empty(LANES, np.intp)
     lanes = 0
     for task in range(len(rows)):
@@ -40,7 +40,7 @@ def minimize(
         count = counts[row]
         if equal[row] and len(network) and len(rows) >= _FEWEST_SORTED:
             _combine(table, row, count, costs, task, used, values, lanes)
-            _to_lane(values, lanes, count, sheet, lanes, table.shape[2])
+            _to_lane(values, lanes, count, sheet, lanes)
             waiting[lanes] = task
             lanes += 1
         else:
@@ -88,7 +88,7 @@ def sorted_extremes(
     upper: Array,
 ) -> None:
     """`extremes`, for rows that each have `count` members of equal weight."""
-    values, sheet = np.empty((1, count)), np.zeros(count * LANES)
+    values, sheet = np.empty((1, count)), np.zeros((count, LANES))
     used = np.empty(table.shape[1], np.uint64)
     least, most = np.empty(LANES), np.empty(LANES)
     places = np.empty((LANES, 2), np.intp)
@@ -97,7 +97,7 @@ def sorted_extremes(
         own = subsets[row if len(subsets) > 1 else 0]
         for subset in range(subsets.shape[1]):
             _combine(table, row, count, own, subset, used, values, 0)
-            _to_lane(values, 0, count, sheet, lanes, count)
+            _to_lane(values, 0, count, sheet, lanes)
             places[lanes, 0], places[lanes, 1] = row, subset
             lanes += 1
             if lanes == LANES or (row == rows[-1] and subset == subsets.shape[1] - 1):
@@ -115,13 +115,13 @@ def second_class_extremes(
 ) -> None:
     """`sorted_extremes` of class 1 alone, straight from a table of members of equal weight."""
     count, rows = index.shape
-    sheet = np.zeros(count * LANES)
+    sheet = np.zeros((count, LANES))
     least, most = np.empty(LANES), np.empty(LANES)
     for start in range(0, rows, LANES):
         lanes = min(LANES, rows - start)
         for m in range(count):
             for lane in range(lanes):
-                sheet[np.uint64(m * LANES + lane)] = values[index[m, np.uint64(start + lane)], 1]
+                sheet[m, lane] = values[index[m, np.uint64(start + lane)], 1]
         _sort_lanes(sheet, network)
         _extreme_means(sheet, count, delta, least, most)
         for lane in range(lanes):
@@ -259,18 +259,21 @@ def _select(work: Array, line: int, count: int, rank: int) -> tuple[float, int, 
 
 
 def _exchange_lines(_: Any, sheet: Any, first: Any, second: Any) -> Any:
-    """Of the LANES values from each of two places, put the smaller ones first.
+    """``sheet[first], sheet[second] = minimum(both), maximum(both)``, in vector instructions.
 
-    It is spelled out in vector instructions, because numba leaves the plain loop scalar.
+    A plain loop is three times slower: it tests for overlap every time, and uses masked stores.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        line = ir.VectorType(context.get_value_type(sheet.dtype), LANES)
         data = context.make_array(sheet)(context, builder, arguments[0]).data
-        line = ir.VectorType(ir.DoubleType(), LANES).as_pointer()
-        places = [builder.bitcast(builder.gep(data, [at]), line) for at in arguments[1:]]
-        a, b = (builder.load(place, align=8) for place in places)
-        for place, keeps in zip(places, "<>", strict=True):
-            builder.store(builder.select(builder.fcmp_ordered(keeps, a, b), a, b), place, align=8)
+        lines = builder.bitcast(data, line.as_pointer())
+        places = [builder.gep(lines, [at]) for at in arguments[1:]]
+        both = [builder.load(place, align=4) for place in places]
+        for place, keep in zip(places, ("minnum", "maxnum"), strict=True):
+            name = f"llvm.{keep}.v{LANES}f{sheet.dtype.bitwidth}"
+            function = ir.Function(builder.module, ir.FunctionType(line, [line, line]), name)
+            builder.store(builder.call(function, both, fastmath=("nnan", "nsz")), place, align=4)
 
     return types.void(sheet, types.intp, types.intp), generate
 
@@ -280,17 +283,17 @@ _exchange = intrinsic(_exchange_lines)
 
 @reduction
 def _sort_lanes(sheet: Array, network: Array) -> None:
-    """Sort each column of a flat (members, LANES) sheet."""
+    """Sort each column of a contiguous (members, LANES)."""
     for pair in range(len(network)):
-        _exchange(sheet, network[pair, 0] * LANES, network[pair, 1] * LANES)
+        _exchange(sheet, network[pair, 0], network[pair, 1])
 
 
 @reduction
-def _to_lane(values: Array, line: int, count: int, sheet: Array, lane: int, height: int) -> None:
+def _to_lane(values: Array, line: int, count: int, sheet: Array, lane: int) -> None:
     for m in range(count):
-        sheet[np.uint64(m * LANES + lane)] = values[line, m]
-    for m in range(count, height):
-        sheet[np.uint64(m * LANES + lane)] = np.inf
+        sheet[m, lane] = values[line, m]
+    for m in range(count, len(sheet)):
+        sheet[m, lane] = np.inf
 
 
 @kernel
@@ -304,8 +307,8 @@ def _extreme_means(sheet: Array, count: int, delta: float, least: Array, most: A
         prior = bottom + min(max(spare - m * lift, 0.0), lift)
         total += prior
         for lane in range(len(least)):
-            least[lane] += prior * sheet[np.uint64(m * LANES + lane)]
-            most[lane] += prior * sheet[np.uint64((count - 1 - m) * LANES + lane)]
+            least[lane] += prior * sheet[m, lane]
+            most[lane] += prior * sheet[count - 1 - m, lane]
     for lane in range(len(least)):
         least[lane] /= total
         most[lane] /= total
@@ -315,17 +318,36 @@ def _extreme_means(sheet: Array, count: int, delta: float, least: Array, most: A
 def _favour_sorted(
     values: Array, sheet: Array, lane: int, count: int, delta: float, work: Array
 ) -> None:
-    """The POSTERIOR of `_favour_smallest` under equal weights, from a lane that is sorted."""
-    below = int(count / (delta + 1.0))
-    cut, through = sheet[below * LANES + lane], below + 1
-    while below > 0 and sheet[(below - 1) * LANES + lane] == cut:
-        below -= 1
-    while through < count and sheet[through * LANES + lane] == cut:
-        through += 1
-    bottom, top, at_cut = _priors(count, delta, below, through - below)
+    """The POSTERIOR of `_favour_smallest` under equal weights, from a sorted lane of float32.
+
+    Rounding keeps the order, but may tie values that differ. Then quickselect decides.
+    """
+    rank = int(count / (delta + 1.0))
+    rounded, cut, below, tied = sheet[rank, lane], 0.0, 0, 0
+    alone = (rank == 0 or sheet[rank - 1, lane] < rounded) and (
+        rank + 1 == count or sheet[rank + 1, lane] > rounded
+    )
+    if alone:
+        bottom, top, at_cut = _priors(count, delta, rank, 1)
+        for m in range(count):
+            key = np.float32(values[lane, m])
+            work[POSTERIOR, m] = top if key < rounded else at_cut if key == rounded else bottom
+        return
     for m in range(count):
-        key = values[lane, m]
-        work[POSTERIOR, m] = top if key < cut else at_cut if key == cut else bottom
+        cut = values[lane, m]
+        if np.float32(cut) == rounded:
+            break
+    for m in range(count):
+        below += values[lane, m] < cut
+        tied += values[lane, m] == cut
+    if not below <= rank < below + tied:
+        for m in range(count):
+            work[VALUES, m] = values[lane, m]
+        cut, below, tied = _select(work, VALUES, count, rank)
+    bottom, top, at_cut = _priors(count, delta, below, tied)
+    for m in range(count):
+        value = values[lane, m]
+        work[POSTERIOR, m] = top if value < cut else at_cut if value == cut else bottom
 
 
 @kernel
@@ -340,17 +362,15 @@ def _combine(
         n += costs[task, k] != 0.0
     for m in range(count):
         out[line, m] = 0.0
-    for i in range(0, n - 3, 4):  # four classes to one store
-        a, b, c, d = used[i], used[i + 1], used[i + 2], used[i + 3]
-        of_a, of_b, of_c, of_d = costs[task, a], costs[task, b], costs[task, c], costs[task, d]
+    for i in range(0, n, 4):  # four classes to one store; the last fills up, times 0
+        a, b = used[i], used[min(i + 1, n - 1)]
+        c, d = used[min(i + 2, n - 1)], used[min(i + 3, n - 1)]
+        of_a, of_b = costs[task, a], costs[task, b] * (i + 1 < n)
+        of_c, of_d = costs[task, c] * (i + 2 < n), costs[task, d] * (i + 3 < n)
         for m in range(count):
             out[line, m] += (of_a * table[row, a, m] + of_b * table[row, b, m]) + (
                 of_c * table[row, c, m] + of_d * table[row, d, m]
             )
-    for i in range(n - n % 4, n):
-        a, of_a = used[i], costs[task, used[i]]
-        for m in range(count):
-            out[line, m] += of_a * table[row, a, m]
     return scale
 
 
@@ -358,20 +378,16 @@ def _combine(
 def _mix(table: Array, row: int, count: int, work: Array, out: Array, task: int) -> None:
     """The members' mean under POSTERIOR."""
     classes = table.shape[1]
-    for k in range(0, classes - 3, 4):  # four classes to one read of the weights
-        a = b = c = d = 0.0
+    for a in range(0, classes, 4):  # four classes to one read of the weights
+        b, c, d = min(a + 1, classes - 1), min(a + 2, classes - 1), min(a + 3, classes - 1)
+        of_a = of_b = of_c = of_d = 0.0
         for m in range(count):
             weight = work[POSTERIOR, m]
-            a += weight * table[row, k, m]
-            b += weight * table[row, k + 1, m]
-            c += weight * table[row, k + 2, m]
-            d += weight * table[row, k + 3, m]
-        out[task, k], out[task, k + 1], out[task, k + 2], out[task, k + 3] = a, b, c, d
-    for k in range(classes - classes % 4, classes):
-        a = 0.0
-        for m in range(count):
-            a += work[POSTERIOR, m] * table[row, k, m]
-        out[task, k] = a
+            of_a += weight * table[row, a, m]
+            of_b += weight * table[row, b, m]
+            of_c += weight * table[row, c, m]
+            of_d += weight * table[row, d, m]
+        out[task, a], out[task, b], out[task, c], out[task, d] = of_a, of_b, of_c, of_d
     total = 0.0
     for k in range(classes):
         total += out[task, k]

@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from uqframe._math.arrays import Array, read_only, weight_rows
+from uqframe._math.arrays import Array, weight_rows
 from uqframe.beliefs import Mixture
 from uqframe.kernels import kernel
 
@@ -23,7 +23,7 @@ def arrange(mixture: Mixture, delta: float) -> Arranged:
     if mixture.table is None:
         _transpose(mixture.proba, present, counts, table)
     elif rows:
-        index = read_only(mixture.table.index[present[0, : counts[0]]])
+        index = np.ascontiguousarray(mixture.table.index[present[0, : counts[0]]].T)
         _gather(mixture.table.values, index, table)
     if len(weights) < rows:
         counts, equal = counts.repeat(rows), equal.repeat(rows)
@@ -60,7 +60,7 @@ def _transpose(proba: Array, present: Array, counts: Array, table: Array) -> Non
 @kernel
 def _gather(values: Array, index: Array, table: Array) -> None:
     for row in range(len(table)):
-        for m in range(len(index)):
-            line = index[m, row]
+        for m in range(index.shape[1]):
+            line = index[row, m]
             for k in range(table.shape[1]):
                 table[row, k, m] = values[line, k]
