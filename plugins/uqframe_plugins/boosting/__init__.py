@@ -12,6 +12,7 @@ def uqframe_adapters() -> dict[str, uq.EnsembleAdapter]:
     return {
         "xgboost": adapters.XGBoostAdapter(),
         "lightgbm": adapters.LightGBMAdapter(),
+        "lightgbm-cv": adapters.LightGBMFoldsAdapter(),
         "catboost": adapters.CatBoostAdapter(),
         "gradient-boosting": adapters.GradientBoostingAdapter(),
         "hist-gradient-boosting": adapters.HistGradientBoostingAdapter(),
@@ -43,6 +44,7 @@ STORED = {
     "LeafTable": "booster:LeafTable",
     "LightGBM": "read_lightgbm:LightGBM",
     "LightGBMAdapter": "adapters:LightGBMAdapter",
+    "LightGBMFoldsAdapter": "adapters:LightGBMFoldsAdapter",
     "LinearLightGBM": "read_lightgbm:LinearLightGBM",
     "Link": "links:Link",
     "NumericLink": "links:NumericLink",

@@ -13,6 +13,7 @@ from uqframe_plugins.boosting import read_sklearn
 from uqframe_plugins.boosting.booster import Reading
 from uqframe_plugins.boosting.constructions import Name
 from uqframe_plugins.boosting.ensemble import bind
+from uqframe_plugins.boosting.refusals import no_trees
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,19 @@ class LightGBMAdapter(BoosterAdapter):
         from uqframe_plugins.boosting import read_lightgbm
 
         return on_new_thread(read_lightgbm.read, model)
+
+
+@dataclass(frozen=True)
+class LightGBMFoldsAdapter(uq.EnsembleAdapter, Versioned):
+    """LightGBM's CVBooster: one member per fold."""
+
+    def accepts(self, model: Any) -> bool:
+        return is_instance(model, "lightgbm", "CVBooster")
+
+    def bind(self, model: Any, context: uq.Context) -> uq.Ensemble:
+        if not model.boosters:
+            raise no_trees(model)
+        return context.bind(list(model.boosters))
 
 
 @dataclass(frozen=True)

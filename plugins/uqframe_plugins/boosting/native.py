@@ -31,14 +31,14 @@ class NativeBooster(FlatBooster):
     def rows(self, X: Any) -> Any:
         converted = self.converted(X)
         if self.by_library and (given := self._given(X)) is not None:
-            with suppress(TypeError, ValueError):  # such as text in place of categories
+            with suppress(Exception):
                 self.answer(take_rows(given, slice(1)))
                 return given
         return converted
 
     def own_output(self, X: Any) -> Array:
         if (given := self._given(X)) is not None:
-            with suppress(TypeError, ValueError):
+            with suppress(Exception):  # it refuses some containers, with errors of any class
                 return self.answer(given)
         return self.answer(self.converted(X))
 

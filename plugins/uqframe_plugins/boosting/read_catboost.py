@@ -17,6 +17,7 @@ from uqframe.tables import Schema, is_frame, is_sparse
 from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.foreign import several_outputs
 from uqframe_plugins._shared.libraries import named_schema
+from uqframe_plugins.boosting import catboost_copies
 from uqframe_plugins.boosting.booster import LeafTable, Reading, TreeBooster, classes_of
 from uqframe_plugins.boosting.links import Link, NumericLink
 from uqframe_plugins.boosting.refusals import no_trees, several_targets, wrong_objective
@@ -39,11 +40,17 @@ _RANKING = ("PairLogit", "Yeti", "Query", "Stochastic", "LambdaMart", "GroupQuan
 
 @dataclass(frozen=True, eq=False)
 class CatBoost(TreeBooster):
-    model: Any  # a copy; it pickles in CatBoost's model format
+    model: Any  # a copy, where CatBoost can make one; it pickles in CatBoost's model format
     symmetric: bool
     has_threshold: bool  # other than 0.5, from set_probability_threshold
+    shared_as: str | None = None  # if `model` is the caller's own, the identity of its fit
 
     def rows(self, X: Any) -> Any:
+        if self.shared_as is not None and self.shared_as != _identity(self.model):
+            raise ValueError(
+                "This CatBoost model has been refitted, and CatBoost could not copy it before, as "
+                "it has text features and was unpickled. Compose again."
+            )
         X = self.schema.conform(X)
         if is_sparse(X):
             return csr_matrix(X, copy=True)
@@ -87,8 +94,18 @@ class CatBoost(TreeBooster):
             return [shapes[size] for size in sizes]
         return [_unfolded(tree)[:2] for tree in _exported(self.model)["trees"]]
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if self.shared_as is not None:
+            raise catboost_copies.cannot_store()
+        if self.model.get_text_feature_indices():
+            state["model"] = catboost_copies.sound_bytes(self.model)
+        return state
+
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return super()._migrate(state, version) | {"schema": _schema(state["model"])}
+        model = state["model"]
+        model = catboost_copies.from_bytes(model) if isinstance(model, bytes) else model
+        return super()._migrate(state, version) | {"model": model, "schema": _schema(model)}
 
     def _without_unused(self, frame: Any) -> Any:
         """CatBoost checks even a column that it ignores, where `conform` may have put gaps."""
@@ -136,13 +153,15 @@ def read(model: Any, with_row_weights: bool) -> Reading:
     if isinstance(link, NumericLink) and values.shape[1] > 1 and link.kind != "normal":
         raise several_targets(model)
     trees = np.arange(len(sizes))
+    twin = _copy(model)
     booster = CatBoost(
         classes=classes_of(model, link, values.shape[1]),
         link=link,
         rounds=len(sizes),
         intercept=np.zeros(values.shape[1]) + bias,
         table=LeafTable.of(np.split(values, np.cumsum(sizes)[:-1]), trees, np.zeros_like(trees)),
-        model=copy.deepcopy(model),
+        model=twin,
+        shared_as=_identity(model) if twin is model else None,
         schema=_schema(model),
         symmetric=settings.get("grow_policy", "SymmetricTree") == "SymmetricTree",
         has_threshold=float(model.get_metadata().get("binclass_probability_threshold", 0.5)) != 0.5,
@@ -165,6 +184,18 @@ def _link(model: Any, loss: str) -> Link | NumericLink:
     if not is_regressor and (is_custom or isinstance(model, catboost.CatBoostClassifier)):
         raise wrong_objective(model, loss)
     return _NUMERIC_LINKS.get(loss, NumericLink("identity"))
+
+
+def _copy(model: Any) -> Any:
+    """The model itself, where a copy would crash."""
+    if not model.get_text_feature_indices():
+        return copy.deepcopy(model)
+    saved = catboost_copies.sound_bytes(model)
+    return model if saved is None else catboost_copies.from_bytes(saved)
+
+
+def _identity(model: Any) -> str:
+    return f"{model.get_metadata().get('model_guid')} {model.tree_count_}"
 
 
 def _shrinkage(settings: dict[str, Any], rounds: int) -> Array | None:

@@ -23,7 +23,6 @@ from uqframe_plugins.boosting.booster import (
     Reading,
     as_answer,
     classes_of,
-    label_columns,
 )
 from uqframe_plugins.boosting.links import Link, NumericLink
 from uqframe_plugins.boosting.native import NativeBooster
@@ -36,6 +35,9 @@ _NUMERIC_LINKS = {
     ),
     **dict.fromkeys(("poisson", "gamma", "tweedie"), NumericLink("exp")),
     "cross_entropy_lambda": NumericLink("softplus"),
+}
+_ARROW_NUMBERS = {"bool", "float32", "float64"} | {
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
 # LightGBM reads anything this small as 0.
 _ZERO = float(np.float32(1e-35))
@@ -82,8 +84,9 @@ class LightGBM(NativeBooster):
 
     def for_library(self, X: Any) -> Any:
         frame = to_pandas(X)
-        # Only in a pandas frame does it recode categories, or read numbers written as text.
-        return frame if is_frame(frame) and label_columns(frame) else X
+        # Only in a pandas frame does it recode categories. Other Arrow types abort the process.
+        is_plain = not is_frame(frame) or all(kind.name in _ARROW_NUMBERS for kind in frame.dtypes)
+        return X if is_plain else frame
 
     def slots(self, rows: Any) -> Array:
         if not self.walkable or is_sparse(rows):
