@@ -1,5 +1,7 @@
 """A Pipeline gives the model's own answer, whatever the rows come in."""
 
+import pickle
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -138,11 +140,18 @@ def test_steps_for_polars_only():
     np.testing.assert_array_equal(point(model, rows[:, ::-1]), model.predict_proba(rows))
 
 
+def negated_in_pandas(rows):
+    return rows.to_numpy() * (-1) ** hasattr(rows, "iloc")
+
+
 @pytest.mark.parametrize("last", [forest, LogisticRegression])
 def test_a_step_that_means_something_else_on_pandas_gets_the_callers_frame(last):
     rows = FORMS["polars"].select("x")
-    step = FunctionTransformer(lambda rows: rows.to_numpy() * (-1) ** hasattr(rows, "iloc"))
-    assert_reproduces(make_pipeline(step, last()).fit(rows, y), rows)
+    step = FunctionTransformer(negated_in_pandas)
+    model = make_pipeline(step, last()).fit(rows, y)
+    assert_reproduces(model, rows)
+    stored = pickle.loads(pickle.dumps(uq.compose(model)))
+    np.testing.assert_allclose(stored.members(rows).point, model.predict_proba(rows))
 
 
 def test_one_dict_for_steps_that_take_dicts():

@@ -2,8 +2,9 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,14 @@ CLASSIFIER_CONSTRAINTS = TREE_CONSTRAINTS | {
     "criterion": [StrOptions({"entropy", "idm"})],
     "smoothing": [Interval(Real, 0, WEIGHT_LIMIT, closed="both")],
 }
+
+
+class Grown(NamedTuple):
+    """A fitted model's parts."""
+
+    schema: Schema
+    trees: list[Tree]
+    members: Callable[[Array], uq.Members | uq.NumericMembers]  # of encoded rows
 
 
 class ImpreciseModel(Versioned, BaseEstimator, ABC):
@@ -69,6 +78,11 @@ class ImpreciseModel(Versioned, BaseEstimator, ABC):
         """Each feature's share of the gain of a tree's splits, averaged over trees."""
         check_is_fitted(self)
         return normalized(np.sum([t.importances(self._schema.count) for t in self._trees], axis=0))
+
+    def __grown__(self) -> Grown:
+        """What the adapter reads. It is no part of the estimator's API."""
+        self._validate_params()
+        return Grown(self._schema, self._trees, self._members)
 
     @abstractmethod
     def _grow(self, training: Training) -> list[Tree]: ...
@@ -133,17 +147,17 @@ class ImpreciseEnsemble(uq.Ensemble, Versioned):
     schema: Schema
 
     def __init__(self, model: Any) -> None:
-        model._validate_params()  # noqa: SLF001
         # Fitting replaces a model's arrays and never writes to them, so a shallow copy is safe.
         self.model = copy.copy(model)
         self.classes = np.array(model.classes_) if hasattr(model, "classes_") else None
-        self.schema = model._schema  # noqa: SLF001
+        self.grown: Grown = self.model.__grown__()
+        self.schema = self.grown.schema
         if hasattr(model, "get_n_leaves"):
             self.max_members = model.get_n_leaves()
             self.notes = (_LEAF_NOTE,)
 
     def members(self, X: Any) -> Any:
-        return self.model._members(encode(self.schema, X))  # noqa: SLF001
+        return self.grown.members(encode(self.schema, X))
 
     def own_output(self, X: Any) -> Array:
         """On rows with the names of training, or else scikit-learn would warn."""
@@ -155,13 +169,17 @@ class ImpreciseEnsemble(uq.Ensemble, Versioned):
 
     def leaves(self, X: Any) -> Array:
         values = encode(self.schema, X)
-        return np.column_stack([tree.heaviest_nodes(values) for tree in self.model._trees])  # noqa: SLF001
+        return np.column_stack([tree.heaviest_nodes(values) for tree in self.grown.trees])
 
     def parents(self) -> list[Array]:
-        return [tree.parents() for tree in self.model._trees]  # noqa: SLF001
+        return [tree.parents() for tree in self.grown.trees]
 
     def features(self, X: Any) -> Any:
         return features(self.schema, X)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"grown": None, "schema": None}
+
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return state | {"schema": state["model"]._schema}  # noqa: SLF001
+        grown = state["model"].__grown__()
+        return state | {"grown": grown, "schema": grown.schema}

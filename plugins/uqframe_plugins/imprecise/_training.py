@@ -147,6 +147,8 @@ def _encoded(X: Any, target: Array, weight: Array, outputs: int) -> tuple[Schema
 
     The price is the information needed to state the split: one bit per level to order levels by
     the target, or the choice of one level. Without it, a column of IDs would win every time.
+    For L levels that is (L - 2) ln 2 times the node's share of the rows, or ln (L - 1). In
+    regression, one nat is twice the node's variance.
     """
     schema = learn_schema(X, weight > 0)
     values = encode(schema, X)

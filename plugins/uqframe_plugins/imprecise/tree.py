@@ -35,7 +35,8 @@ class _SingleTree(ImpreciseModel):
     def leaf_weights(self, X: Any) -> csr_array:
         """How much of each row reaches each leaf: sparse, (rows, leaves), each row summing to 1.
 
-        Leaves are numbered as in `leaf_values_` and `rules`.
+        Leaves are numbered as in `leaf_values_` and `rules`. A call whose rows reach more than
+        2²⁷ leaves in all is refused; predicting has no such limit.
         """
         values = self._encode(X)
         starts = np.concatenate([[0], np.cumsum(self._tree.summarize(values).reached)])
@@ -143,7 +144,8 @@ class ImpreciseTreeClassifier(ImpreciseClassifier, _SingleTree):
         The weight added to each class in every leaf.
     aggregate : {"mean", "median", "max"}, default "mean"
         How a row's leaves become one prediction: their weighted mean, each class's weighted
-        median scaled to sum to 1, or the leaf of the greatest weight.
+        median scaled to sum to 1, or the leaf of the greatest weight. Where every class's median
+        is 0, the mean stands in.
 
     Attributes
     ----------

@@ -13,7 +13,7 @@ from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.foreign import Snapshot
 from uqframe_plugins._shared.forwarding import NORMALISED, labels
 from uqframe_plugins.wrappers.family import in_parts
-from uqframe_plugins.wrappers.own import own_answer
+from uqframe_plugins.wrappers.own import own_answer, own_or_read
 from uqframe_plugins.wrappers.schemas import joint_schema
 
 
@@ -26,12 +26,6 @@ class Seat(NamedTuple):
 
     def view(self, rows: Any) -> Any:
         return rows if self.features is None else rows[:, self.features]
-
-    def own_output(self, rows: Any) -> Array:
-        """What is read of a model that has no own output, so that the others are still checked."""
-        with suppress(uq.UnsupportedModelError):
-            return self.ensemble.own_output(self.view(rows))
-        return self.ensemble.members(self.view(rows)).point
 
     def slower(self) -> "Seat":
         with suppress(uq.UnsupportedModelError):
@@ -62,7 +56,7 @@ class Seated(uq.Ensemble, Versioned):
                 predict = model.predict if self.classes is None else model.predict_proba
                 return own_answer(predict, X, self.schema, self.classes, shared=True)
         rows = self._rows(X)
-        return self._combined([seat.own_output(rows) for seat in self.seats])
+        return self._combined([own_or_read(seat.ensemble, seat.view(rows)) for seat in self.seats])
 
     def slower_route(self) -> Self:
         return replace(self, seats=tuple(seat.slower() for seat in self.seats))

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -62,6 +63,13 @@ def own_answer(
             raise uq.UnsupportedModelError(f"The model gives no answer: {error}") from error
         answer[asked] = np.reshape(own, (len(asked), *shape))
     return answer
+
+
+def own_or_read(inner: uq.Ensemble, X: Any) -> Array:
+    """Where a model inside has no own output, what is read of it: the wrapper is still checked."""
+    with suppress(uq.UnsupportedModelError):
+        return inner.own_output(X)
+    return inner.members(X).point
 
 
 def _respelled(X: Any, schema: Schema | None, shared: bool) -> Array:

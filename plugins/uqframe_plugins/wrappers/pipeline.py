@@ -14,7 +14,7 @@ from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.foreign import Snapshot, given_rows
 from uqframe_plugins._shared.libraries import require_fitted
 from uqframe_plugins.wrappers.family import WrapperAdapter, bind_leniently
-from uqframe_plugins.wrappers.own import Shell, own_answer
+from uqframe_plugins.wrappers.own import Shell, own_answer, own_or_read
 from uqframe_plugins.wrappers.schemas import (
     chain_schema,
     guided,
@@ -159,12 +159,14 @@ class Piped(uq.ForwardingEnsemble, Versioned):
         return X
 
     def _own_output(self, X: Any) -> Any:
-        if not self.shells or self.shells[0].model is None:
-            return self._offer("own_output")(as_rows(self._transformed(X)))
-        with self.steps.opened():
-            for shell in self.shells:
-                X = getattr(shell.model, "predict" if self.classes is None else "predict_proba")(X)
-        return self._offer("own_output")(as_rows(X))
+        if self.shells and self.shells[0].model is not None:
+            method = "predict" if self.classes is None else "predict_proba"
+            with self.steps.opened():
+                for shell in self.shells:
+                    X = getattr(shell.model, method)(X)
+        else:
+            X = self._transformed(X)
+        return own_or_read(self.inner, as_rows(X))
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
         if version:
