@@ -1,6 +1,6 @@
 """The rows under a header, as a table."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from uqframe.cli.reading.cells import as_text
@@ -11,8 +11,11 @@ from uqframe.cli.reading.remarks import footer_kind, has_units_row
 from uqframe.cli.reading.table import Chunk, InputFile, Table, rows_per_chunk
 from uqframe.cli.terminal import counted, quoted, say
 
-Records = Callable[[int], Iterator[Record]]
-"""Starts a pass over a file's rows, given how many columns the table reaches over."""
+Records = Callable[[int, int], Iterator[Record]]
+"""Starts a pass over a file's rows, given the table's width and how many lines it may pass over."""
+
+Regular = Callable[[Sequence[str], int], Iterator[Chunk]]
+"""Given the header and the last line above the data, the first rows by a quicker way."""
 
 _HELD_ROWS = 30  # are kept back from each chunk, as they may turn out to be the last
 
@@ -25,6 +28,7 @@ def tabulate(
     last_line: int | None,
     unit: str,
     usual_decimal: str | None = ".",
+    regular: Regular | None = None,
 ) -> Table:
     """The table under the header. Rows of a sheet may end early; lines of text may not."""
     if layout is None:
@@ -33,7 +37,7 @@ def tabulate(
     check_names(source, layout, unit)
     body = _Body(source, layout, records, unit)
     count = last_line and max(last_line - layout.header[0], 0)
-    return Table(source, body.names, body.chunks, count, unit, usual_decimal)
+    return Table(source, body.names, lambda: body.chunks(regular), count, unit, usual_decimal)
 
 
 class _Body:
@@ -64,11 +68,19 @@ class _Body:
         words = sum(not is_number(text_at(header, at) or "0") for at in range(stop))
         self._repeated = header if words > 2 else None
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self, regular: Regular | None) -> Iterator[Chunk]:
+        done, header = 0, self._layout.header[1]
+        if regular and self._start == 0 and 1 < self._stop == len(header):
+            for chunk in regular(header, self._top):
+                done = chunk.lines[-1]
+                yield chunk
+        yield from self._carefully(self._records(self._stop, done))
+
+    def _carefully(self, records: Iterator[Record]) -> Iterator[Chunk]:
         size, is_text = rows_per_chunk(len(self.names)), self._unit == "line"
         held: list[Record] = []
         characters = 0
-        for record in self._records(self._stop):
+        for record in records:
             line, row = record
             if line <= self._top or row == self._repeated:
                 continue

@@ -1,9 +1,10 @@
 """Single cells: their text, and the differences between texts that do not count."""
 
 import datetime
+import functools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +32,26 @@ class Uncomputed:
         return self.formula
 
 
+class ArrowCells(Sequence[str]):
+    """Text that stays in an Arrow array until someone asks for Python's strings."""
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+    @functools.cached_property
+    def texts(self) -> list[str]:
+        return list(self.array.to_numpy(zero_copy_only=False))
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.texts)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self.texts[at]
+
+
 def tidy(text: str) -> str:
     """Text without the differences that nobody can see."""
     if not text.isascii():
@@ -50,6 +71,8 @@ def category_key(text: str) -> str:
 
 def as_texts(cells: Cells) -> Sequence[str]:
     """Cells as they would stand in a text file."""
+    if isinstance(cells, ArrowCells):
+        return cells.texts
     kinds = set(map(type, cells))
     return cells if kinds <= {str} else list(map(str if kinds == {int} else as_text, cells))
 

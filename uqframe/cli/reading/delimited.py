@@ -1,13 +1,13 @@
 """CSV and its relatives.
 
-These are split by `csv`. pandas and pyarrow do not say on which line a row stood, and cannot look
-for a header among titles.
+These are split by `csv`, but for runs of plain rows: pyarrow does not say on which line a row
+stood, and cannot look for a header among titles.
 """
 
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -22,7 +22,8 @@ from uqframe.cli.reading.limits import (
     check_width,
     too_long,
 )
-from uqframe.cli.reading.table import InputFile, Table
+from uqframe.cli.reading.regular import regular_chunks
+from uqframe.cli.reading.table import Chunk, InputFile, Table
 
 _DELIMITERS = "\t;,|"  # in a tie, the one that is rarer inside cells
 _READABLE = "uqframe reads CSV, TSV, gzip, Parquet and xlsx."
@@ -70,6 +71,19 @@ class _Records:
                 f"{name}, line {self._line}: {error}. Save the file as UTF-8, or name its "
                 "encoding with --encoding."
             ) from error
+
+    def regular(self, header: Sequence[str], top: int) -> Iterator[Chunk]:
+        """As many of the rows below line `top` as need no care. A fault is for the next pass."""
+
+        def pieces() -> Iterator[str]:
+            for piece in self._whole_lines():
+                self._line += 1  # no row goes on past a piece here
+                yield piece
+
+        delimiter = self._dialect["delimiter"]
+        if delimiter.isascii() and not self._dialect["skipinitialspace"]:
+            with suppress(ValueError):
+                yield from regular_chunks(pieces(), delimiter, header, top)
 
     def _whole_lines(self) -> Iterator[str]:
         rest, line, unfinished = "", 0, 0
@@ -123,7 +137,8 @@ def read_delimited(source: InputFile) -> Table:
     return tabulate(
         source,
         layout,
-        lambda width: iter(_Records(source, skip, dialect)),
+        lambda width, done: iter(_Records(source, max(skip, done), dialect)),
+        regular=lambda header, top: _Records(source, skip, dialect).regular(header, top),
         last_line=None if is_gzip(source) else _count_lines(source),
         unit="line",
         usual_decimal=None if dialect["delimiter"] == ";" else ".",

@@ -1,14 +1,16 @@
 """The reader of a column of numbers, which has one decimal mark and one unit."""
 
 import math
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from uqframe._math.arrays import Array
 from uqframe.cli.reading import numbers
-from uqframe.cli.reading.cells import Cells, tidy
+from uqframe.cli.reading.cells import ArrowCells, Cells, tidy
 from uqframe.cli.reading.columns import TRUTHS, Column, Feature
 from uqframe.cli.reading.dates import is_date
 from uqframe.cli.reading.table import Chunk, Table
@@ -29,12 +31,17 @@ class NumberColumn(Column):
 
     def learn_mark(self, chunk: Chunk) -> None:
         if self.evident_mark is None:
-            texts = dict.fromkeys(cell for cell in chunk.columns[self.at] if isinstance(cell, str))
+            cells = chunk.columns[self.at]
+            if isinstance(cells, ArrowCells):
+                marked = cells.array.filter(pc.match_substring_regex(cells.array, "[.,]"))
+                texts: Iterable[str] = (cell.as_py() for cell in marked.unique())
+            else:
+                texts = dict.fromkeys(cell for cell in cells if isinstance(cell, str))
             self.evident_mark = numbers.evident_mark(t for t in texts if t not in self.gaps)
 
     def read(self, chunk: Chunk) -> Array:
         cells = self.table.values(chunk, self.at)
-        kinds = set(map(type, cells))
+        kinds: set[type] = {str} if isinstance(cells, ArrowCells) else set(map(type, cells))
         values = self._quickly(cells, kinds)
         if values is None:
             values = self._one_by_one(chunk)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from uqframe._math.arrays import Array
+from uqframe.cli.reading.cells import ArrowCells
 
 _SIGNS = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '") | {
     full_width: full_width - 0xFEE0 for full_width in range(0xFF01, 0xFF1A)
@@ -55,7 +56,8 @@ def parse(text: str, mark: str) -> float | None:
 
 def parse_plain(texts: Sequence[str], mark: str, gaps: Collection[str]) -> Array | None:
     """The quick way, for a column of nothing but bare numbers and gaps; otherwise None."""
-    column = pc.ascii_trim_whitespace(pa.array(texts, pa.large_string()))
+    column = texts.array if isinstance(texts, ArrowCells) else pa.array(texts, pa.large_string())
+    column = pc.ascii_trim_whitespace(column)
     column = pc.if_else(pc.is_in(column, pa.array(list(gaps), column.type)), None, column)
     if mark == ",":
         column = pc.replace_substring(pc.replace_substring(column, ".", "?"), ",", ".")

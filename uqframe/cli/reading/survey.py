@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from uqframe.cli.reading.cells import NUMBER_GAPS, Cells, as_texts, tidy
+from uqframe.cli.reading.cells import NUMBER_GAPS, ArrowCells, Cells, as_texts, tidy
 from uqframe.cli.reading.columns import TRUTHS, Feature
 from uqframe.cli.reading.dates import is_date, parse_hours
 from uqframe.cli.reading.numbers import (
@@ -31,7 +31,7 @@ class Survey:
         self._units: Counter[str] = Counter()
 
     def add(self, cells: Cells) -> None:
-        texts = as_texts(cells)
+        texts = cells if isinstance(cells, ArrowCells) else as_texts(cells)
         for mark in ".,":
             if (values := parse_plain(texts, mark, self._gaps)) is not None:
                 self._cells["number"] += int(np.count_nonzero(values == values))

@@ -49,7 +49,11 @@ def read_workbook(source: InputFile, stack: ExitStack) -> Table:
     if sum(other is not None for other, _ in found) > 1:
         say(f"Reading sheet {quoted(sheet.title)} of {source.name}. For another, set --sheet.")
     return tabulate(
-        source, layout, lambda width: records(sheet, width), last_line=sheet.max_row, unit="row"
+        source,
+        layout,
+        lambda width, done: records(sheet, width),
+        last_line=sheet.max_row,
+        unit="row",
     )
 
 

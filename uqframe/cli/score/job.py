@@ -1,5 +1,6 @@
 """One run of `uqframe score`: get a model, then stream the rows through it."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain
@@ -26,6 +27,9 @@ def run(request: ScoreRequest) -> None:
     with whole_file(request.out, request.inputs) as file, ExitStack() as stack:
         stack.enter_context(prints_to_stderr())
         batch = _Batch(_setup(request, stack), request.seed)
+        # Or the collector would go through every library's objects again for each chunk of cells.
+        gc.freeze()
+        stack.callback(gc.unfreeze)
         batch.write(output_format, file)
         findings = batch.findings()
     for note in batch.setup.scorer.notes():

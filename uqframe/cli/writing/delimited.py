@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from uqframe.cli.reading.cells import Cells, as_texts
+from uqframe.cli.reading.cells import ArrowCells, Cells, as_texts
 from uqframe.cli.reading.numbers import is_number
 from uqframe.cli.terminal import counted, plain, say
 from uqframe.cli.writing.whole import whole_file
@@ -43,7 +45,8 @@ def delimited(
     def write(columns: Sequence[Cells]) -> None:
         nonlocal defused
         safe, is_bare = [], len(columns) > 1
-        for column in map(as_texts, columns):
+        joined, count = ([], 0) if on_screen else _joined(columns, delimiter)
+        for column in map(as_texts, columns[count:]):
             text = "\n" + "\n".join(column) + "\n"
             is_bare &= text.count("\n") == len(column) + 1
             is_bare &= not any(mark in text for mark in (delimiter, '"', "\r"))
@@ -52,6 +55,8 @@ def delimited(
                 defused += sum(new is not old for new, old in zip(guarded, column, strict=True))
                 column = guarded
             safe.append(list(map(plain, column)) if on_screen else column)
+        if count:
+            safe = [joined, *safe] if is_bare else [*map(as_texts, columns[:count]), *safe]
         sink.write(
             (_bare_lines if is_bare else _lines)(safe, delimiter).encode(errors="backslashreplace")
         )
@@ -64,6 +69,23 @@ def delimited(
         yield write
     if defused:
         say(f"Put ' before {counted(defused, 'cell')} that a spreadsheet would run as a formula.")
+
+
+def _joined(columns: Sequence[Cells], delimiter: str) -> tuple[list[str], int]:
+    """The first columns as one, as far as they are in Arrow and need no quotes and no guard."""
+    number = r"-?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]{1,3})?"
+    harmless = rf'^({number}|[^\pC\pZ=@+\-"{delimiter}][^\pC"{delimiter}]*|)$'
+    arrays = []
+    for cells in columns:
+        if not isinstance(cells, ArrowCells):
+            break
+        if not pc.all(pc.match_substring_regex(cells.array, harmless)).as_py():
+            break
+        arrays.append(cells.array)
+    if not arrays:
+        return [], 0
+    lines = pc.binary_join_element_wise(*arrays, pa.scalar(delimiter, arrays[0].type))
+    return ArrowCells(lines).texts, len(arrays)
 
 
 def _defused(cell: str) -> str:
