@@ -14,7 +14,6 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import (
-    check_dataframe_column_names_consistency,
     parametrize_with_checks,
 )
 
@@ -56,8 +55,13 @@ def test_scikit_learns_checks(estimator, check, monkeypatch):
     check(estimator)
 
 
-def test_scikit_learns_check_of_column_names(model):
-    check_dataframe_column_names_consistency(type(model).__name__, model)
+def test_named_columns_are_matched_by_name(model):
+    model.fit(FRAME, y)
+    assert model.feature_names_in_.tolist() == list(FRAME)
+    for rows in FRAME.iloc[:, ::-1], FRAME.assign(extra="x"):
+        np.testing.assert_array_equal(model.predict(rows), model.predict(FRAME))
+    with pytest.warns(UserWarning, match="valid feature names"):
+        model.predict(FRAME.to_numpy())
 
 
 def test_grid_search_over_a_pipeline(model):
@@ -109,7 +113,8 @@ def test_wrong_columns_are_refused(model, frame):
     model.fit(frame, y)
     extra = frame.copy()
     extra[frame.columns[-1] * 2] = 0
-    for wrong in (frame.iloc[:, :3], frame.iloc[:, ::-1], extra):
+    numbered = [] if frame is FRAME else [frame.iloc[:, ::-1], extra]
+    for wrong in (frame.iloc[:, :3], *numbered):
         with pytest.raises(ValueError, match=r"feature|numbered columns"):
             model.predict(wrong)
 

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import uqframe as uq
 from uqframe.storage import Versioned
-from uqframe.tables import Schema
+from uqframe.tables import Schema, is_frame
 from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins.imprecise._encoding import checked_rows, encode, features, schema_with
 from uqframe_plugins.imprecise._structure import Tree, normalized
@@ -99,7 +99,8 @@ class ImpreciseModel(Versioned, BaseEstimator, ABC):
         self._validate_params()
         schema = self._schema
         X = checked_rows(schema.rows(X), keep_objects=bool(schema.categories))
-        validate_data(self, X, reset=False, skip_check_array=True)
+        if not (schema.names and is_frame(X)):  # the schema matches named columns
+            validate_data(self, X, reset=False, skip_check_array=True)
         return encode(schema, X)
 
     def __sklearn_tags__(self) -> Any:
