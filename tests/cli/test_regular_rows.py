@@ -37,6 +37,7 @@ def test_both_ways_agree(oddity, cli, scoring, customers, monkeypatch):
     monkeypatch.setattr(encoding, "_BLOCK", 500)
     careful, split, quick = outcomes(), regular._split, []
     monkeypatch.setattr(regular, "RUN_CHARACTERS", 1000)
+    monkeypatch.setattr(regular, "CHUNK_ROWS", 16)
     monkeypatch.setattr(regular, "_split", lambda *given: quick.append(split(*given)) or quick[-1])
     assert outcomes() == careful
     assert any(quick)

@@ -4,6 +4,7 @@ import io
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +12,7 @@ from pyarrow import csv
 
 from uqframe.cli.reading.cells import ArrowCells
 from uqframe.cli.reading.limits import MOST_CELL_CHARACTERS
-from uqframe.cli.reading.table import Chunk
+from uqframe.cli.reading.table import CHUNK_ROWS, Chunk
 
 RUN_CHARACTERS = 2**21
 _HELD_PIECES = 2  # the file's end may hold notes, and is left to the careful reader
@@ -37,11 +38,15 @@ def regular_chunks(
         if size >= RUN_CHARACTERS:
             if not (columns := _split("".join(run), delimiter, header)):
                 return
-            yield Chunk(columns, range(line, line + len(columns[0])), size)
-            line, run, size = line + len(columns[0]), [], 0
+            rows = len(columns[0])
+            for start in range(0, rows, CHUNK_ROWS):
+                part = [ArrowCells(column[start : start + CHUNK_ROWS]) for column in columns]
+                numbers = range(line + start, line + start + len(part[0]))
+                yield Chunk(part, numbers, size * len(numbers) // rows)
+            line, run, size = line + rows, [], 0
 
 
-def _split(text: str, delimiter: str, header: Sequence[str]) -> list[ArrowCells]:
+def _split(text: str, delimiter: str, header: Sequence[str]) -> list[Any]:
     """Nothing, if a row is ragged, is empty or repeats the header."""
     names, content = [str(at) for at in range(len(header))], text.encode()
     try:
@@ -60,5 +65,5 @@ def _split(text: str, delimiter: str, header: Sequence[str]) -> list[ArrowCells]
     for column in columns:
         empty = pc.and_(empty, pc.equal(pc.utf8_trim_whitespace(column), ""))
         if not pc.any(empty).as_py():
-            return [ArrowCells(column) for column in columns]
+            return columns
     return []
