@@ -10,7 +10,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -203,6 +203,10 @@ def later_kinds():
         uq.compose(forest().fit(X[:60], y[:60]), train=(X[:60], y[:60])),
         "numbers",
     )
+
+    texts = rows_of("text").assign(text=lambda rows: rows.text + " only" + rows.index.astype(str))
+    tfidf = make_pipeline(make_column_transformer((TfidfVectorizer(), "text")), forest())
+    yield "detector-terms", uq.NoveltyDetector(tfidf.fit(texts, y)).fit(texts), "text"
 
     gate = uq.SelectiveClassifier(forest(), costs={(0, 1): 5}, review_cost=0.3, cv=2, novelty=0.1)
     yield "gate-costs", gate.fit(X, y), "numbers"

@@ -56,3 +56,9 @@ def test_a_newer_format_is_refused(gate, kind, monkeypatch):
         saved = pickle.dumps(gate)
     with pytest.raises(ValueError, match=f"{kind.__name__} was saved in format version 99"):
         pickle.loads(saved)
+
+
+def test_rows_on_a_stored_credal_threshold_are_still_ties():
+    gate, rows, review = pickle.loads((FIXTURES / "tied_gate-v1.pickle").read_bytes())
+    assert set(review) == {True, False}
+    assert gate.decide(rows)["review"].tolist() == review

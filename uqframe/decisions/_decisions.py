@@ -15,10 +15,10 @@ def too_uncertain(judge: Judge, X: Any, reading: Reading, limits: Array) -> Arra
     """Whether each row is above the limit for its predicted class."""
     limits = limits[reading.predicted]
     doubtful: Array = reading.uncertainty > limits[:, 0]
-    if len(tied := np.flatnonzero(reading.uncertainty == limits[:, 0])):
+    if len(tied := np.flatnonzero(abs(reading.uncertainty - limits[:, 0]) <= judge.tie_width)):
         rows = take_rows(X, tied)
         proba = judge.of_members(rows, lambda members: members.point)
-        doubtful[tied] = above(judge.keys(rows, reading.uncertainty[tied], proba), limits[tied])
+        doubtful[tied] = above(judge.keys(rows, limits[tied, 0], proba), limits[tied])
     return doubtful
 
 

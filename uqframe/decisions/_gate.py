@@ -14,6 +14,7 @@ from uqframe._engine.notes import for_any_batch
 from uqframe._math.arrays import Array
 from uqframe._plugins.choosing import Adapters, Agents
 from uqframe._refit import thawed
+from uqframe.credal import CredalSet
 from uqframe.decisions import _decisions, _goals, _report, _training
 from uqframe.decisions._costs import CostTable
 from uqframe.decisions._explaining import explained
@@ -304,8 +305,17 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
         if schema and isinstance(own, Schema) and (own.count, own.names) == (count, schema.names):
             schema = replace(own, categories={})
         notes = state.pop("_notes")
+        # Its threshold came from credal solvers that rounded their last bits in another way.
+        is_credal = any(issubclass(agent.produces, CredalSet) for agent in quantifier.agents)
         return state | {
             "notes_": notes,
-            "_judge": Judge(quantifier, schema, seed, detector=state["detector_"], level=level),
+            "_judge": Judge(
+                quantifier,
+                schema,
+                seed,
+                detector=state["detector_"],
+                level=level,
+                tie_width=1e-13 * is_credal,
+            ),
             **dict.fromkeys(["_review_cost", "_usual", "_tradeoff"]),
         }

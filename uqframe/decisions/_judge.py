@@ -67,6 +67,7 @@ class Judge(Versioned):
     detector: NoveltyDetector | None = None
     level: float | None = None  # the p-value at which a row is strange
     known: _refusals.Known = field(default_factory=dict)
+    tie_width: float = 0.0  # within which an uncertainty counts as equal to the threshold
 
     def on_threads(self, n_jobs: int | None) -> Self:
         if self.quantifier.n_jobs == n_jobs:
