@@ -17,7 +17,7 @@ import uqframe as uq
 from uqframe.cli.models import TableModel
 from uqframe.cli.reading import table
 from uqframe.cli.score import sampling
-from uqframe.cli.writing import workbook
+from uqframe.cli.writing import formats, workbook
 
 PARTS = ["total", "aleatoric", "epistemic"]
 NUMBERS = ["age", "monthly income", "balance"]
@@ -268,3 +268,11 @@ def test_max_error_holds_on_new_rows(cli, scoring, customers):
     assert review.mean() < 0.6
     plain = cli.table(*scoring())
     assert_frame_equal(scored[list(plain)], plain)
+
+
+def test_results_are_spelled_as_python_spells_them():
+    random = np.random.default_rng(0)
+    values = random.normal(size=5000) * 10.0 ** random.integers(-12, 20, 5000)
+    values = [*values.tolist(), 0.0, -1.0, 1e-4, 0.1, np.inf]
+    assert formats._texts(pd.Series([*values, np.nan])) == [*map(str, values), ""]
+    assert formats._texts(pd.Series([1, None], dtype="Int64")) == ["1", ""]
