@@ -25,6 +25,8 @@ bench: export OPENBLAS_NUM_THREADS = 1
 bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.speed.ratios
 	$(BIN)/python -m benchmarks.speed.resources
+	$(BIN)/python -m benchmarks.speed.one_row
+	$(BIN)/python -m benchmarks.speed.score_file
 
 # The tests, with every library at the lowest version that pyproject.toml admits.
 test-oldest:
