@@ -79,7 +79,8 @@ def test_pruned_nodes_do_not_stop_the_detector():
     X, y = problem(rows=100)
     model = xgb(n_estimators=3, max_depth=6, tree_method="exact", gamma=1).fit(X, y)
     assert re.search(rb'"num_deleted":"[1-9]', model.get_booster().save_raw("json"))
-    assert len(uq.NoveltyDetector(model).fit(X).predict(X)) == len(X)
+    p_values = uq.NoveltyDetector(model).fit(X).assess(X)["p_value"]
+    assert p_values.between(0, 1).sum() == len(X)
 
 
 class TestLightGBM:
@@ -220,4 +221,5 @@ class TestCatBoost:
         model = cat(ignored_features=ignored, cat_features=["id"]).fit(X[:300], y[:300])
         assert uq.compose(model).ensemble.schema.unused == (4, 5)
         assert_reproduces(model, X.drop(columns=["row", "id"]), model.predict_proba(X))
-        assert (uq.NoveltyDetector(model).fit(X[:300]).predict(X[300:]) == -1).mean() < 0.15
+        p_values = uq.NoveltyDetector(model).fit(X[:300]).assess(X[300:])["p_value"]
+        assert (p_values <= 0.05).mean() < 0.15

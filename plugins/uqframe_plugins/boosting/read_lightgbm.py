@@ -166,8 +166,8 @@ def read(model: Any) -> Reading:
     if any(tree.get("is_linear") == "1" for tree in trees):
         return Reading(LinearLightGBM(**parts, averaged=forest), forest=forest, dart=dart)
     hessians = None
-    # Files of format v2 have none.
-    if all(tree.get("leaf_weight") or tree["num_leaves"] == "1" for tree in trees):
+    # Files of format v2 have none, which LightGBM writes out again as zeros.
+    if all(_numbers(tree, "leaf_weight").any() or tree["num_leaves"] == "1" for tree in trees):
         hessians = np.concatenate([_per_node(tree, "leaf_weight") for tree in trees])
     return Reading(LightGBM(**parts), hessians, forest=forest, dart=dart)
 
