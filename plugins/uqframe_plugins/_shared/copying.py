@@ -1,22 +1,17 @@
-"""Private copies of other libraries' models.
-
-CatBoost damages a model with text features when it serialises one that was itself loaded, and
-loading the result can crash the process. So such a model is serialised once at most.
-"""
+"""Private copies of other libraries' models."""
 
 import copy
-import pickle
 import sys
 from collections.abc import Iterator
 from typing import Any
 
-import uqframe as uq
+from uqframe_plugins._shared import catboost_copies
 from uqframe_plugins._shared.libraries import is_instance
 
 
 def serial_copy(model: Any) -> Any:
     """A deep copy that predicts on one thread."""
-    parts = {id(one): _text_copy(one) for one in _text_models(model)}
+    parts = {id(one): catboost_copies.safe_copy(one) for one in _text_models(model)}
     try:
         twin = copy.deepcopy(model, parts)
     except Exception:
@@ -33,25 +28,8 @@ def serial_copy(model: Any) -> Any:
 
 def require_storable(model: Any) -> None:
     """Raise if a `serial_copy` holds a model that would not load again."""
-    if any("__reduce_ex__" not in vars(one) for one in _text_models(model)):
-        raise uq.UnsupportedModelError(
-            "This holds a CatBoost model with text features that was loaded or copied, and "
-            "CatBoost cannot store such a model again. Keep the file that it came from, or make "
-            "this from the model as it was just fitted."
-        )
-
-
-def _text_copy(model: Any) -> Any:
-    """One that pickles as the original's bytes, or else one that shares the original's trees."""
-    # Only fitting sets these parameters, and a copy of ours has its bytes already.
-    if getattr(model, "_canonized_params", None) is None:
-        twin = object.__new__(type(model))
-        vars(twin).update(vars(model))
-        return twin
-    saved = pickle.dumps(model)
-    twin = pickle.loads(saved)
-    vars(twin)["__reduce_ex__"] = lambda protocol: (pickle.loads, (saved,))
-    return twin
+    for one in _text_models(model):
+        catboost_copies.to_bytes(one)
 
 
 def _text_models(model: Any) -> Iterator[Any]:
@@ -63,7 +41,7 @@ def _text_models(model: Any) -> Iterator[Any]:
             continue
         seen.add(id(part))
         if is_instance(part, "catboost", "CatBoost"):
-            if part.is_fitted() and part.get_text_feature_indices():
+            if catboost_copies.has_text(part):
                 yield part
         elif isinstance(part, list | tuple | dict):
             values = part.values() if isinstance(part, dict) else part

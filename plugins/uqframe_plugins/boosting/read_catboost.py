@@ -1,6 +1,5 @@
 """CatBoost's models. The library finds the leaves, so every kind of feature works."""
 
-import copy
 import json
 import tempfile
 from dataclasses import dataclass
@@ -14,10 +13,10 @@ from scipy.sparse import csr_matrix
 
 import uqframe as uq
 from uqframe.tables import Schema, is_frame, is_sparse
+from uqframe_plugins._shared import catboost_copies
 from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.foreign import several_outputs
 from uqframe_plugins._shared.libraries import named_schema
-from uqframe_plugins.boosting import catboost_copies
 from uqframe_plugins.boosting.booster import LeafTable, Reading, TreeBooster, classes_of
 from uqframe_plugins.boosting.links import Link, NumericLink
 from uqframe_plugins.boosting.refusals import no_trees, several_targets, wrong_objective
@@ -46,11 +45,7 @@ class CatBoost(TreeBooster):
     shared_as: str | None = None  # if `model` is the caller's own, the identity of its fit
 
     def rows(self, X: Any) -> Any:
-        if self.shared_as is not None and self.shared_as != _identity(self.model):
-            raise ValueError(
-                "This CatBoost model has been refitted, and CatBoost could not copy it before, as "
-                "it has text features and was unpickled. Compose again."
-            )
+        self._require_same_fit()
         X = self.schema.conform(X)
         if is_sparse(X):
             return csr_matrix(X, copy=True)
@@ -96,16 +91,22 @@ class CatBoost(TreeBooster):
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        if self.shared_as is not None:
-            raise catboost_copies.cannot_store()
-        if self.model.get_text_feature_indices():
-            state["model"] = catboost_copies.sound_bytes(self.model)
+        self._require_same_fit()
+        if catboost_copies.has_text(self.model):
+            state["model"] = catboost_copies.to_bytes(self.model)
         return state
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
         model = state["model"]
         model = catboost_copies.from_bytes(model) if isinstance(model, bytes) else model
         return super()._migrate(state, version) | {"model": model, "schema": _schema(model)}
+
+    def _require_same_fit(self) -> None:
+        if self.shared_as is not None and self.shared_as != _identity(self.model):
+            raise ValueError(
+                "This CatBoost model has been refitted, and CatBoost could not copy it before, as "
+                "it has text features and was unpickled. Compose again."
+            )
 
     def _without_unused(self, frame: Any) -> Any:
         """CatBoost checks even a column that it ignores, where `conform` may have put gaps."""
@@ -153,7 +154,7 @@ def read(model: Any, with_row_weights: bool) -> Reading:
     if isinstance(link, NumericLink) and values.shape[1] > 1 and link.kind != "normal":
         raise several_targets(model)
     trees = np.arange(len(sizes))
-    twin = _copy(model)
+    twin = catboost_copies.safe_copy(model)
     booster = CatBoost(
         classes=classes_of(model, link, values.shape[1]),
         link=link,
@@ -184,14 +185,6 @@ def _link(model: Any, loss: str) -> Link | NumericLink:
     if not is_regressor and (is_custom or isinstance(model, catboost.CatBoostClassifier)):
         raise wrong_objective(model, loss)
     return _NUMERIC_LINKS.get(loss, NumericLink("identity"))
-
-
-def _copy(model: Any) -> Any:
-    """The model itself, where a copy would crash."""
-    if not model.get_text_feature_indices():
-        return copy.deepcopy(model)
-    saved = catboost_copies.sound_bytes(model)
-    return model if saved is None else catboost_copies.from_bytes(saved)
 
 
 def _identity(model: Any) -> str:
