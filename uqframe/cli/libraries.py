@@ -1,5 +1,7 @@
 """Keeping other libraries within their threads, and off standard output."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -23,6 +25,19 @@ def bounded_threads(jobs: int | None) -> Iterator[None]:
             _set_variable(name, str(threads))
         stack.enter_context(threadpool_limits(threads))
         yield
+
+
+@contextmanager
+def collection_paused() -> Iterator[None]:
+    """For imports. Libraries' objects are no garbage, while they load or when the process ends."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def with_threads(estimator: Any, threads: int) -> Any:

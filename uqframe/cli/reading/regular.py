@@ -14,7 +14,7 @@ from uqframe.cli.reading.cells import ArrowCells
 from uqframe.cli.reading.limits import MOST_CELL_CHARACTERS
 from uqframe.cli.reading.table import CHUNK_ROWS, Chunk
 
-RUN_CHARACTERS = 2**21
+RUN_CHARACTERS = 2**20
 _HELD_PIECES = 2  # the file's end may hold notes, and is left to the careful reader
 
 

@@ -97,9 +97,10 @@ def score(**arguments: Any) -> None:
     """
     request = ScoreRequest(**arguments)
 
-    from uqframe.cli.libraries import bounded_threads
+    from uqframe.cli.libraries import bounded_threads, collection_paused
 
     with bounded_threads(request.jobs):
-        from uqframe.cli.score.job import run
+        with collection_paused():
+            from uqframe.cli.score.job import run
 
         run(request)
