@@ -2,6 +2,7 @@
 
 import copy
 import io
+import json
 import pickle
 import re
 
@@ -73,6 +74,18 @@ def test_a_custom_objective_is_told_by_its_hessians_after_loading(tmp_path):
     model.save_model(tmp_path / "model.json")
     with pytest.raises(uq.UnsupportedModelError, match="'custom'"):
         uq.compose(xgboost.Booster(model_file=tmp_path / "model.json"))
+
+
+def test_an_xgboost_file_without_its_categories_names_the_release_that_keeps_them():
+    X, y = mixed()
+    model = xgb(enable_categorical=True).fit(X, y)
+    saved = json.loads(model.get_booster().save_raw("json"))
+    del saved["learner"]["gradient_booster"]["model"]["cats"]
+    older = xgboost.Booster(model_file=bytearray(json.dumps(saved), "utf-8"))
+    with pytest.raises(ValueError, match=r"'color'.*XGBoost 3\.1\.1 or later"):
+        uq.quantify(older, X)
+    codes = X.assign(**{name: X[name].cat.codes.replace(-1, np.nan) for name in ("color", "size")})
+    assert_reproduces(older, codes, model.predict_proba(X))
 
 
 def test_pruned_nodes_do_not_stop_the_detector():
@@ -184,6 +197,17 @@ class TestCatBoost:
         for _ in range(3):
             quantifier = pickle.loads(pickle.dumps(copy.deepcopy(quantifier)))
         assert_same_members(quantifier.members(X), assert_reproduces(model, X))
+
+    @pytest.mark.parametrize("wrap", [lambda model: model, lambda model: [model, model]])
+    def test_text_features_from_catboosts_own_file_can_be_stored(self, texts, tmp_path, wrap):
+        model, X, y = texts
+        model.save_model(path := str(tmp_path / "model.cbm"))
+        loaded = cat().load_model(path)
+        quantifier = uq.compose(wrap(loaded))
+        expected = model.predict_proba(X)
+        loaded.fit(X[["x"]], 1 - y)
+        for one in (quantifier, pickle.loads(pickle.dumps(quantifier))):
+            np.testing.assert_allclose(one.members(X).point, expected, atol=1e-9)
 
     def test_text_features_of_an_unpickled_model(self, texts):
         model, X, y = texts

@@ -90,7 +90,7 @@ class Case:
             options["objective"] = self.pick("count:poisson", *(f"reg:{one}" for one in losses))
         elif self.classes == 2:
             options |= self.some(scale_pos_weight=[4])
-        elif self.pick(False, False, True):
+        elif self.pick(False, False, True) and not self.has_categories:
             options = {"multi_strategy": "multi_output_tree"}
         else:
             options |= self.some(objective=["multi:softmax"])
@@ -132,7 +132,7 @@ class Case:
         if self.is_constrained:
             options["monotone_constraints"] = SIGNS
         model, fit = make(**options), {"sample_weight": self.weights}
-        if self.is_warm:
+        if self.is_warm and model.boosting_type != "rf":
             fit["init_model"] = model.fit(*self.train).booster_
         if self.stops_early:
             model.set_params(n_estimators=20)

@@ -157,7 +157,8 @@ class XGBoost(NativeBooster):
                     raise ValueError(
                         f"This XGBoost model does not record the categories of column {name}, as "
                         "happens to a sliced booster, or one fitted on an array or by an old "
-                        "release. Pass the codes that they had in training, as numbers."
+                        "release. Refit it on a frame with XGBoost 3.1.1 or later, or pass the "
+                        "codes that they had in training, as numbers."
                     )
                 continue
             if position not in labelled and column.notna().any():
