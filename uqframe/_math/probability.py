@@ -22,7 +22,8 @@ def shannon_entropy(proba: ArrayLike) -> Array:
     step = max(_CACHED_VALUES // lines.shape[1], 1)
     for start in range(0, len(lines), step):
         part = lines[start : start + step]
-        logs = np.maximum(part, _TINY)
+        logs = np.empty(part.shape)
+        sums.at_least(part.ravel(), _TINY, logs.ravel())
         sums.entropies(part, np.log2(logs, out=logs), entropy[start : start + step])
     return entropy.reshape(proba.shape[:-1])
 
@@ -58,7 +59,7 @@ def as_probabilities(values: ArrayLike, name: str, axes: tuple[str, ...]) -> Arr
             f"rows; got {proba.shape}."
         )
     proba = for_kernel(proba)
-    error = sums.worst_sum_error(proba.reshape(-1, proba.shape[-1]))
+    error = sums.worst_sum_error(proba.reshape(-1, proba.shape[-1]), _EXACT_SUM)
     if error <= _EXACT_SUM:
         return proba
     if error > SUM_TOLERANCE:

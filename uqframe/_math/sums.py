@@ -7,8 +7,22 @@ from uqframe.kernels import kernel
 
 
 @kernel
-def worst_sum_error(distributions: Array) -> float:
-    """How far any line's sum is from 1; infinite if an entry is negative or NaN."""
+def _pairs_sum_to_one(pairs: Array, tolerance: float) -> bool:
+    faults = 0
+    for line in range(len(pairs) // 2):
+        first, second = pairs[2 * line], pairs[2 * line + 1]
+        faults += not (first >= 0.0) & (second >= 0.0) & (abs(first + second - 1.0) <= tolerance)
+    return faults == 0
+
+
+@kernel
+def worst_sum_error(distributions: Array, exact: float) -> float:
+    """How far any line's sum is from 1; infinite if an entry is negative or NaN.
+
+    An error up to `exact` may be given as 0.
+    """
+    if distributions.shape[1] == 2 and _pairs_sum_to_one(distributions.reshape(-1), exact):
+        return 0.0
     worst = 0.0
     valid = True
     for line in range(distributions.shape[0]):
@@ -24,7 +38,18 @@ def worst_sum_error(distributions: Array) -> float:
 def weighted_means(values: Array, weights: Array, out: Array) -> None:
     """Average (rows, members, columns) over members, into `out`, which starts as zeros."""
     rows, members, columns = values.shape
-    for row in range(rows):
+    done = rows - rows % 4 if columns <= 4 and weights.shape[0] == 1 else 0
+    for row in range(0, done, 4):  # four sums at once, as each must wait for its last addition
+        for k in range(columns):
+            a = b = c = d = 0.0
+            for m in range(members):
+                weight = weights[0, m]
+                a += weight * values[np.uint64(row), m, k]
+                b += weight * values[np.uint64(row + 1), m, k]
+                c += weight * values[np.uint64(row + 2), m, k]
+                d += weight * values[np.uint64(row + 3), m, k]
+            out[row, k], out[row + 1, k], out[row + 2, k], out[row + 3, k] = a, b, c, d
+    for row in range(done, rows):
         line = row if weights.shape[0] > 1 else 0
         if columns <= 4:
             for k in range(columns):
@@ -70,7 +95,20 @@ def gather(values: Array, index: Array, out: Array) -> None:
 
 
 @kernel
+def at_least(values: Array, floor: float, out: Array) -> None:
+    """`np.maximum`, which is several times slower against a scalar."""
+    for at in range(len(values)):
+        out[at] = floor if values[at] < floor else values[at]
+
+
+@kernel
 def entropies(proba: Array, logs: Array, out: Array) -> None:
+    if proba.shape[1] == 2:  # a known width lets several lines share an instruction
+        p, log = proba.reshape(-1), logs.reshape(-1)
+        for line in range(len(out)):
+            total = 0.0 - p[2 * line] * log[2 * line] - p[2 * line + 1] * log[2 * line + 1]
+            out[line] = 0.0 if total < 0.0 else total
+        return
     for line in range(proba.shape[0]):
         total = 0.0
         for k in range(proba.shape[1]):

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from uqframe.storage import Versioned
 from uqframe_plugins._shared.arrays import Array, frozen
+from uqframe_plugins._trees.small import SmallTrees
 
 
 class Splits(NamedTuple):
@@ -25,6 +26,7 @@ class Splits(NamedTuple):
 
 
 _TREE_TYPES = (np.int32, np.int32, np.int32, np.float64, np.bool_)
+_MANY_ROWS = 512  # with fewer, a sweep does not repay its setting up
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +84,8 @@ class FlatTrees(Versioned):
 
         values = np.asarray(used_columns, dtype=self.threshold.dtype)
         rows = len(values)
+        if rows >= _MANY_ROWS and (small := self._as_small()) is not None:
+            return small.walk(values)
         doubled = np.zeros((rows + -rows % walk.IN_STEP, len(self.used), 2), values.dtype)
         doubled[:rows, :, 0] = values
         doubled[:rows, :, 1] = np.fmax(values, -np.inf)
@@ -111,6 +115,13 @@ class FlatTrees(Versioned):
         parent = np.full(len(nodes), -1)
         parent[self.children[inner]] = local[inner, np.newaxis]
         return np.split(parent, self.starts[1:-1])
+
+    def _as_small(self) -> SmallTrees | None:
+        if "_small" not in vars(self):
+            arrays = self.starts, self.children, self.column, self.threshold
+            vars(self)["_small"] = SmallTrees.of(*arrays)
+        small: SmallTrees | None = vars(self)["_small"]
+        return small
 
     def __getstate__(self) -> dict[str, Any]:
         """The splits as `Splits` describes them, which no change to the walk can outdate."""

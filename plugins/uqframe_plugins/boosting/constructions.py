@@ -61,19 +61,15 @@ class LeafNoise(Construction):
         assert isinstance(booster, TreeBooster)
         slots, table = booster.slots(rows), booster.table
         count, width = slots.shape[1], len(booster.intercept)
-        margin = frozen(table.margin)
-        total = np.zeros((count, 1, width))
-        as_one_round = frozen(np.zeros_like(table.round))
-        kernels.add_leaves(slots, frozen(table.values), as_one_round, margin, total)
+        total = np.zeros((count, width))
         noise = np.zeros((count, width, _LANES), np.float32)
-        kernels.add_noise(
-            slots, margin, frozen(self.scales), frozen(self.offsets), frozen(self.draws), noise
+        leaves = frozen(table.values), frozen(self.scales), frozen(self.offsets)
+        kernels.add_noisy_leaves(
+            slots, frozen(table.margin), leaves, frozen(self.draws), total, noise
         )
         members = np.empty((count, width, _MEMBERS))
-        centre = total.reshape(count, width, 1)
-        np.add(centre, noise[:, :, :_PAIRS], out=members[:, :, :_PAIRS])
-        np.subtract(centre, noise[:, :, :_PAIRS], out=members[:, :, _PAIRS:])
-        return total[:, 0], members
+        kernels.twins(total.ravel(), noise.reshape(-1, _LANES), members.reshape(-1, _MEMBERS))
+        return total, members
 
 
 @dataclass(frozen=True, eq=False)

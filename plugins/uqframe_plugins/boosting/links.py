@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from uqframe.storage import Versioned
-from uqframe_plugins._shared.arrays import Array
+from uqframe_plugins._shared.arrays import Array, frozen
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,11 @@ class Link(Versioned):
         """(rows, margins, members) to (rows, members, classes)."""
         rows, width, members = margins.shape
         if width == 1:
-            odds_against = margins[:, 0] * -self.slope
-            np.exp(np.minimum(odds_against, 700.0, out=odds_against), out=odds_against)
-            proba = np.empty((rows, members, 2))
-            np.divide(1.0, 1.0 + odds_against, out=proba[:, :, 1])
-            np.multiply(odds_against, proba[:, :, 1], out=proba[:, :, 0])
+            from uqframe_plugins.boosting import kernels
+
+            odds, proba = np.empty(margins.size), np.empty((rows, members, 2))
+            kernels.log_odds_against(frozen(margins.ravel()), float(self.slope), odds)
+            kernels.two_classes(np.exp(odds, out=odds), proba.ravel())
             return proba
         logs = margins if self.kind == "softmax" else -np.logaddexp(0.0, -self.slope * margins)
         scores = np.exp(logs - logs.max(axis=1, keepdims=True))
