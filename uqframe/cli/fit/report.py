@@ -10,13 +10,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from uqframe.cli.fit.summary import Summary
+from uqframe.cli.fit.summary import FitSummary
 from uqframe.cli.models.trained import TrainedModel
 
 _MOST_POINTS = 3000
 
 
-def report_page(summary: Summary, trained: TrainedModel) -> str:
+def report_page(summary: FitSummary, trained: TrainedModel) -> str:
     opinion = trained.opinion
     if summary.tradeoff is None:
         pictures = {"errors": _picture(lambda ax: _plot_errors(opinion.out_of_sample_, ax))}

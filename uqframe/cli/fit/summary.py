@@ -23,7 +23,7 @@ _PIPE_WIDTH = 1000  # so that no line is folded in a file
 
 
 @dataclass(frozen=True)
-class Summary:
+class FitSummary:
     """Every text is ready to show."""
 
     title: str
@@ -35,7 +35,7 @@ class Summary:
     classes: pd.DataFrame | None = None
 
 
-def summarise(request: FitRequest, examples: Examples, trained: TrainedModel) -> Summary:
+def summarise(request: FitRequest, examples: Examples, trained: TrainedModel) -> FitSummary:
     title = plain(
         f"{request.model or 'rf'} for {quoted(trained.target.name)}, trained on "
         f"{counted(len(examples.y), 'row')} of {examples.reader.table.name}"
@@ -49,7 +49,7 @@ def summarise(request: FitRequest, examples: Examples, trained: TrainedModel) ->
         notes.append("Rows were held out at random, so later dates may be harder than this shows.")
     rows, gate = trained.opinion.out_of_sample_, trained.gate
     if request.regression:
-        return Summary(title, [_of_numbers(rows)], columns, notes)
+        return FitSummary(title, [_of_numbers(rows)], columns, notes)
     tradeoff, report = (gate.tradeoff(), gate.report()) if gate else _ungated(trained.opinion)
     has_costs = bool(request.costs) or request.review_cost is not None
     accuracy = report["recall"].iloc[-1]  # on the same held-out rows as the tables
@@ -61,10 +61,10 @@ def summarise(request: FitRequest, examples: Examples, trained: TrainedModel) ->
         findings.append(_of_gate(tradeoff.attrs["review_rate"], report["error_kept"].iloc[-1]))
         notes += [plain(without_python_advice(note)) for note in gate.notes_]
     review, classes = _review_table(tradeoff, has_costs), _class_table(report, gate is not None)
-    return Summary(title, findings, columns, notes, tradeoff, review, classes)
+    return FitSummary(title, findings, columns, notes, tradeoff, review, classes)
 
 
-def print_summary(summary: Summary) -> None:
+def print_summary(summary: FitSummary) -> None:
     screen = console()
     if not screen.is_terminal:
         screen.width = _PIPE_WIDTH

@@ -37,7 +37,7 @@ class Feature(Versioned):
         return self.form == "number"
 
 
-class Column:
+class ColumnReader:
     """Reads one column of chunk after chunk. This one gives the cells as they are written."""
 
     def __init__(self, table: Table, at: int, feature: Feature, *, may_be_text: bool) -> None:
@@ -52,7 +52,7 @@ class Column:
 
     def each(self, chunk: Chunk, dtype: Any) -> Array:
         """`convert`, once for each different cell. Its ValueError gains the cell's place."""
-        codes, texts = pd.factorize(Column.read(self, chunk))
+        codes, texts = pd.factorize(ColumnReader.read(self, chunk))
         values = np.empty(len(texts), dtype)
         for code, text in enumerate(texts):
             try:
@@ -84,7 +84,7 @@ class Column:
         )
 
 
-class TextColumn(Column):
+class TextColumn(ColumnReader):
     """Each cell as the model spells that category."""
 
     def __init__(self, table: Table, at: int, feature: Feature, *, may_be_text: bool) -> None:
@@ -108,7 +108,7 @@ class TextColumn(Column):
         return self._loosely.get(category_key(text), text) if self._loosely else text
 
 
-class TimeColumn(Column):
+class TimeColumn(ColumnReader):
     """Times of day and durations, in hours."""
 
     def read(self, chunk: Chunk) -> Array:
@@ -121,7 +121,7 @@ class TimeColumn(Column):
         return hours
 
 
-class DateColumn(Column):
+class DateColumn(ColumnReader):
     """Dates in any mix of spellings, with one order of day and month."""
 
     _orders: list[str] | None = None

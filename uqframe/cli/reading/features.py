@@ -11,12 +11,12 @@ import pandas as pd
 
 from uqframe._math.arrays import Array
 from uqframe.cli.reading.cells import as_text
-from uqframe.cli.reading.columns import Column, DateColumn, Feature, TextColumn, TimeColumn
+from uqframe.cli.reading.columns import ColumnReader, DateColumn, Feature, TextColumn, TimeColumn
 from uqframe.cli.reading.number_column import NumberColumn
 from uqframe.cli.reading.table import Chunk, Table
 from uqframe.cli.terminal import counted, listing, quoted, say
 
-_READERS = {"date": DateColumn, "time": TimeColumn, "verbatim": Column}
+_READERS = {"date": DateColumn, "time": TimeColumn, "verbatim": ColumnReader}
 
 
 class FeatureReader:
@@ -119,5 +119,5 @@ class FeatureReader:
         return pd.Series(values, dtype=values.dtype, copy=False)
 
 
-def _reader_of(feature: Feature) -> type[Column]:
+def _reader_of(feature: Feature) -> type[ColumnReader]:
     return NumberColumn if feature.is_numeric else _READERS.get(feature.form, TextColumn)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from uqframe._math.arrays import Array
 from uqframe.cli.reading import numbers
 from uqframe.cli.reading.cells import ArrowCells, Cells, tidy
-from uqframe.cli.reading.columns import TRUTHS, Column, Feature
+from uqframe.cli.reading.columns import TRUTHS, ColumnReader, Feature
 from uqframe.cli.reading.dates import is_date
 from uqframe.cli.reading.table import Chunk, Table
 from uqframe.cli.terminal import quoted
@@ -20,7 +20,7 @@ _LARGEST = float(np.finfo(np.float32).max)  # trees compare in single precision
 _TYPED = (int, float, np.floating, Decimal)
 
 
-class NumberColumn(Column):
+class NumberColumn(ColumnReader):
     def __init__(self, table: Table, at: int, feature: Feature, *, may_be_text: bool) -> None:
         super().__init__(table, at, feature, may_be_text=may_be_text)
         self.evident_mark: str | None = None  # from the first chunk that shows it

@@ -11,7 +11,7 @@ from uqframe._plugins.choosing import wanted_measures
 from uqframe.agents import LeviAgent
 from uqframe.cli.models.training import novelty_level
 from uqframe.cli.score.request import ScoreRequest
-from uqframe.cli.score.scorer import Scorer
+from uqframe.cli.score.scorer import RowScorer
 from uqframe.cli.terminal import say
 from uqframe.decisions import SelectiveClassifier
 from uqframe.errors import NoAleatoricPartError, UnsupportedModelError
@@ -46,16 +46,16 @@ class Recipe:
                 self._groups.append(("", measures))
             measures.append(name)
 
-    def scorer(self, model: Any, gate: SelectiveClassifier | None = None) -> Scorer:
+    def scorer(self, model: Any, gate: SelectiveClassifier | None = None) -> RowScorer:
         """The measures on a fitted model, or a saved gate or quantifier as it is."""
         request = self._request
         if isinstance(model, Quantifier | SelectiveClassifier):
             scorer = self._as_saved(model)
         elif isinstance(model, SecondOpinion):
             model.n_jobs = request.jobs
-            scorer = Scorer(self._quantifiers(model) if self._is_chosen else [], model, gate)
+            scorer = RowScorer(self._quantifiers(model) if self._is_chosen else [], model, gate)
         else:
-            scorer = Scorer(self._quantifiers(model), gate=gate)
+            scorer = RowScorer(self._quantifiers(model), gate=gate)
         if scorer.gate is not None:
             scorer.gate.n_jobs = request.jobs
         scorer.probabilities, scorer.coverage = request.probabilities, request.coverage
@@ -69,7 +69,7 @@ class Recipe:
         first = next(iter(wanted_measures(self._catalog, self._groups[0][1], False).values()))
         return {"measure": first, "agent": self._agent}
 
-    def suit_regressor(self, scorer: Scorer, model: Any, rows: Any) -> None:
+    def suit_regressor(self, scorer: RowScorer, model: Any, rows: Any) -> None:
         """Most regressors alone have no aleatoric part. By default they give what they have."""
         try:
             scorer.results(rows)
@@ -84,11 +84,11 @@ class Recipe:
             scorer.quantifiers = self._quantifiers(model)
             say(f"Note: {lack}, so there is only epistemic_variance. {cure}")
 
-    def add_novelty(self, scorer: Scorer, training_rows: Any) -> None:
+    def add_novelty(self, scorer: RowScorer, training_rows: Any) -> None:
         detector = NoveltyDetector(scorer.ensemble, random_state=self._request.seed)
         scorer.detector = detector.fit(training_rows)
 
-    def add_review(self, scorer: Scorer, model: Any, rows: Any, training_rows: Any) -> None:
+    def add_review(self, scorer: RowScorer, model: Any, rows: Any, training_rows: Any) -> None:
         """Set the threshold on `rows`, a sample of those to be scored, so that the share holds."""
         request = self._request
         gate = SelectiveClassifier(
@@ -121,7 +121,7 @@ class Recipe:
                 return name
         return "bayes"
 
-    def _as_saved(self, model: Quantifier | SelectiveClassifier) -> Scorer:
+    def _as_saved(self, model: Quantifier | SelectiveClassifier) -> RowScorer:
         request = self._request
         if self._is_chosen or request.review_rate or request.novelty:
             raise ValueError(
@@ -131,11 +131,11 @@ class Recipe:
             )
         if isinstance(model, Quantifier):
             model.n_jobs = request.jobs
-            return Scorer([("", model)])
+            return RowScorer([("", model)])
         inner = getattr(model, "estimator_", None)
         if request.coverage and isinstance(inner, SecondOpinion):
-            return Scorer(opinion=inner, gate=model)
-        return Scorer(gate=model)
+            return RowScorer(opinion=inner, gate=model)
+        return RowScorer(gate=model)
 
     def _quantifiers(self, model: Any) -> list[tuple[str, Quantifier]]:
         compose, jobs = self._registry.compose, self._request.jobs
@@ -153,7 +153,7 @@ class Recipe:
             )
         return quantifiers
 
-    def _check(self, scorer: Scorer) -> None:
+    def _check(self, scorer: RowScorer) -> None:
         request = self._request
         if scorer.ensemble.classes is None and (request.probabilities or request.review_rate):
             raise ValueError(

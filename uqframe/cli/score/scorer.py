@@ -28,7 +28,7 @@ _ONLY_DISAGREEMENT = (
 
 
 @dataclass
-class Scorer:
+class RowScorer:
     """Whatever contributes columns. The quantifiers come with a prefix for theirs."""
 
     quantifiers: list[tuple[str, Quantifier]] = field(default_factory=list)

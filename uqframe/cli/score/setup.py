@@ -20,7 +20,7 @@ from uqframe.cli.score.model_files import load_model
 from uqframe.cli.score.recipe import Recipe
 from uqframe.cli.score.request import ScoreRequest
 from uqframe.cli.score.sampling import sample_of
-from uqframe.cli.score.scorer import Scorer
+from uqframe.cli.score.scorer import RowScorer
 from uqframe.cli.terminal import listing
 from uqframe.decisions import SelectiveClassifier
 from uqframe.registry import Registry
@@ -31,7 +31,7 @@ class Setup:
     """A fitted model, and the way from the cells of DATA to the rows that it takes."""
 
     model: Any
-    scorer: Scorer
+    scorer: RowScorer
     reader: FeatureReader
     training_rows: Any
     target: Feature | None = None
