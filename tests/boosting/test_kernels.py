@@ -67,29 +67,30 @@ def test_a_tree_whose_child_comes_before_its_parent_is_not_swept():
 )
 def test_leaves_and_their_noise_are_added_in_the_order_of_the_trees(margin, outputs):
     random = np.random.default_rng(1)
-    rows, width, margin = 300, max(margin) + outputs, np.array(margin, np.uint32)
+    rows, width, margin = 600, max(margin) + outputs, np.array(margin, np.uint32)
     slots = random.integers(40, size=(len(margin), rows), dtype=np.uint32)
     values, scales = random.normal(size=(40, outputs)), random.random((40, outputs), np.float32)
     offsets = random.integers(100, size=(40, outputs), dtype=np.uint32)
     draws = random.standard_normal(132, np.float32)
-    total, noise = np.zeros((rows, width)), np.zeros((rows, width, 32), np.float32)
-    plain_total, plain_noise = total.copy(), noise.copy()
+    plain_total, plain_noise = np.zeros((rows, width)), np.zeros((rows, width, 32), np.float32)
     for first, slot in zip(margin, slots, strict=True):
         plain_total[:, first : first + outputs] += values[slot]
         runs = draws[offsets[slot, :, np.newaxis] + np.arange(32)]
         plain_noise[:, first : first + outputs] += scales[slot, :, np.newaxis] * runs
 
-    kernels.add_noisy_leaves(slots, margin, (values, scales, offsets), draws, total, noise)
-    assert_array_equal(total, plain_total)
-    assert_array_equal(noise, plain_noise)
+    total, noise = np.zeros((width, rows)), np.zeros((width, rows, 32), np.float32)
+    kernels.add_noisy_leaves(slots, margin, (values.T, scales.T, offsets.T), draws, total, noise)
+    assert_array_equal(total.T, plain_total)
+    assert_array_equal(noise.swapaxes(0, 1), plain_noise)
 
 
 def test_twins_lie_either_side_of_their_centre():
     random = np.random.default_rng(2)
-    centres, noise = random.normal(size=(9, 1)), random.standard_normal((9, 32), np.float32)
-    members = np.empty((9, 50))
-    kernels.twins(centres.ravel(), noise, members)
-    assert_array_equal(members, np.hstack([centres + noise[:, :25], centres - noise[:, :25]]))
+    total, noise = random.normal(size=(3, 9)), random.standard_normal((3, 9, 32), np.float32)
+    members = np.empty((9, 3, 50))
+    kernels.twins(total, noise, members)
+    either_side = np.dstack([noise[:, :, :25], -noise[:, :, :25]])
+    assert_array_equal(members.swapaxes(0, 1), total[:, :, np.newaxis] + either_side)
 
 
 @pytest.mark.parametrize("slope", [1.0, 2.0, 0.3])

@@ -8,7 +8,7 @@ from uqframe._math.arrays import Array, for_kernel, normalised, read_only, weigh
 # Wide enough for probabilities computed in float32.
 SUM_TOLERANCE = 1e-5
 _EXACT_SUM = 1e-12
-_CACHED_VALUES = 2**16
+_CACHED_VALUES = 2**15
 _TINY = np.finfo(np.float64).tiny
 
 

@@ -38,20 +38,15 @@ def worst_sum_error(distributions: Array, exact: float) -> float:
 def weighted_means(values: Array, weights: Array, out: Array) -> None:
     """Average (rows, members, columns) over members, into `out`, which starts as zeros."""
     rows, members, columns = values.shape
-    done = rows - rows % 4 if columns <= 4 and weights.shape[0] == 1 else 0
-    for row in range(0, done, 4):  # four sums at once, as each must wait for its last addition
-        for k in range(columns):
-            a = b = c = d = 0.0
-            for m in range(members):
-                weight = weights[0, m]
-                a += weight * values[np.uint64(row), m, k]
-                b += weight * values[np.uint64(row + 1), m, k]
-                c += weight * values[np.uint64(row + 2), m, k]
-                d += weight * values[np.uint64(row + 3), m, k]
-            out[row, k], out[row + 1, k], out[row + 2, k], out[row + 3, k] = a, b, c, d
-    for row in range(done, rows):
+    for row in range(rows):
         line = row if weights.shape[0] > 1 else 0
-        if columns <= 4:
+        if columns == 2:  # two sums at once, as each must wait for its last addition
+            first = second = 0.0
+            for m in range(members):
+                first += weights[line, m] * values[row, m, 0]
+                second += weights[line, m] * values[row, m, 1]
+            out[row, 0], out[row, 1] = first, second
+        elif columns <= 4:
             for k in range(columns):
                 total = 0.0
                 for m in range(members):

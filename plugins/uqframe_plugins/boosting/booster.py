@@ -56,6 +56,7 @@ class Booster(Versioned, ABC):
         """The model's labels or numbers, from the output that its trees add up to."""
         if self.classes is None:
             return point
+        point = np.asfortranarray(point)  # numpy reduces over a few classes far faster this way
         return forwarding.labels(point, self.classes, rows, self.own_labels)
 
     def start(self, rows: Any) -> Array:

@@ -61,15 +61,15 @@ class LeafNoise(Construction):
         assert isinstance(booster, TreeBooster)
         slots, table = booster.slots(rows), booster.table
         count, width = slots.shape[1], len(booster.intercept)
-        total = np.zeros((count, width))
-        noise = np.zeros((count, width, _LANES), np.float32)
-        leaves = frozen(table.values), frozen(self.scales), frozen(self.offsets)
+        total = np.zeros((width, count))
+        noise = np.zeros((width, count, _LANES), np.float32)
+        leaves = frozen(table.values).T, frozen(self.scales).T, frozen(self.offsets).T
         kernels.add_noisy_leaves(
             slots, frozen(table.margin), leaves, frozen(self.draws), total, noise
         )
         members = np.empty((count, width, _MEMBERS))
-        kernels.twins(total.ravel(), noise.reshape(-1, _LANES), members.reshape(-1, _MEMBERS))
-        return total, members
+        kernels.twins(total, noise, members)
+        return np.ascontiguousarray(total.T), members
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from uqframe.kernels import kernel
 from uqframe_plugins._shared.arrays import Array
 
 _TILE = 128
+_NOISE_TILE = 512
 
 
 @kernel
@@ -27,58 +28,66 @@ def add_noisy_leaves(
 ) -> None:
     """Add each leaf's value to `total`, and its run of draws, times its scale, to `noise`.
 
-    `leaves` holds the values, scales and offsets. `total` is (rows, margins), and `noise` is
-    (rows, margins, lanes). Four trees of one margin share a pass, in their order, where they can.
+    `leaves` holds the values, scales and offsets, each as (outputs, slots). `total` is
+    (margins, rows), and `noise` is (margins, rows, lanes).
     """
     values, scales, offsets = leaves
-    trees, rows = slots.shape
-    lanes = np.uint64(noise.shape[2])  # as a constant, the loop is unrolled and not vectorised
     order = np.argsort(margin, kind="mergesort")
-    for first in range(0, rows, _TILE):
-        tile = range(np.uint64(first), np.uint64(min(first + _TILE, rows)))
-        at = 0
-        while at < trees:
-            tree = order[at]
-            four = at + 3 < trees and margin[order[at + 3]] == margin[tree]
-            for k in range(np.uint64(values.shape[1])):
-                target = np.uint64(margin[tree] + k)
-                if not four:
-                    for row in tile:
-                        a = slots[tree, row]
-                        total[row, target] += values[a, k]
-                        scale, offset = scales[a, k], np.uint64(offsets[a, k])
-                        for lane in range(lanes):
-                            noise[row, target, lane] += scale * draws[offset + lane]
-                    continue
-                sa, sb = slots[tree], slots[order[at + 1]]
-                sc, sd = slots[order[at + 2]], slots[order[at + 3]]
-                for row in tile:
-                    a, b, c, d = sa[row], sb[row], sc[row], sd[row]
-                    so_far = total[row, target] + values[a, k] + values[b, k]
-                    total[row, target] = so_far + values[c, k] + values[d, k]
-                    scale4 = scales[a, k], scales[b, k], scales[c, k], scales[d, k]
-                    offset4 = offsets[a, k], offsets[b, k], offsets[c, k], offsets[d, k]
-                    for lane in range(lanes):
-                        noise[row, target, lane] = (
-                            noise[row, target, lane]
-                            + scale4[0] * draws[offset4[0] + lane]
-                            + scale4[1] * draws[offset4[1] + lane]
-                            + scale4[2] * draws[offset4[2] + lane]
-                            + scale4[3] * draws[offset4[3] + lane]
-                        )
-            at += 4 if four else 1
+    first = 0
+    for end in range(1, len(order) + 1):
+        if end == len(order) or margin[order[end]] != margin[order[first]]:
+            for k in range(len(values)):
+                target, trees = margin[order[first]] + k, order[first:end]
+                output = values[k], scales[k], offsets[k]
+                _add_to_margin(slots, trees, output, draws, total[target], noise[target])
+            first = end
 
 
 @kernel
-def twins(centres: Array, noise: Array, members: Array) -> None:
-    """Fill the first half of each line with its centre plus noise, and the rest with it less."""
-    pairs = np.uint64(members.shape[1] // 2)
-    for line in range(len(centres)):
-        centre = centres[line]
-        for m in range(pairs):
-            members[line, m] = centre + noise[line, m]
-        for m in range(pairs):
-            members[line, pairs + m] = centre - noise[line, m]
+def _add_to_margin(
+    slots: Array, trees: Array, leaves: tuple[Array, ...], draws: Array, total: Array, noise: Array
+) -> None:
+    values, scales, offsets = leaves
+    rows = len(total)
+    lanes = np.uint64(noise.shape[1])  # as a constant, the loop is unrolled and not vectorised
+    in_fours = len(trees) - len(trees) % 4
+    for first in range(0, rows, _NOISE_TILE):
+        tile = range(np.uint64(first), np.uint64(min(first + _NOISE_TILE, rows)))
+        for at in range(0, in_fours, 4):  # the same additions, with a quarter of the stores
+            t, u, v, w = trees[at], trees[at + 1], trees[at + 2], trees[at + 3]
+            for row in tile:
+                a, b, c, d = slots[t, row], slots[u, row], slots[v, row], slots[w, row]
+                total[row] = total[row] + values[a] + values[b] + values[c] + values[d]
+                scale = scales[a], scales[b], scales[c], scales[d]
+                offset = offsets[a], offsets[b], offsets[c], offsets[d]
+                for lane in range(lanes):
+                    noise[row, lane] = (
+                        noise[row, lane]
+                        + scale[0] * draws[offset[0] + lane]
+                        + scale[1] * draws[offset[1] + lane]
+                        + scale[2] * draws[offset[2] + lane]
+                        + scale[3] * draws[offset[3] + lane]
+                    )
+        for tree in trees[in_fours:]:
+            for row in tile:
+                a = slots[tree, row]
+                total[row] += values[a]
+                its_scale, its_offset = scales[a], offsets[a]
+                for lane in range(lanes):
+                    noise[row, lane] += its_scale * draws[its_offset + lane]
+
+
+@kernel
+def twins(total: Array, noise: Array, members: Array) -> None:
+    """Fill (rows, margins, members) with the total plus the noise, and then less it."""
+    pairs = np.uint64(members.shape[2] // 2)
+    for row in range(members.shape[0]):
+        for k in range(members.shape[1]):
+            centre = total[k, row]
+            for m in range(pairs):
+                members[row, k, m] = centre + noise[k, row, m]
+            for m in range(pairs):
+                members[row, k, pairs + m] = centre - noise[k, row, m]
 
 
 @kernel
