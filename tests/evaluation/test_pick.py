@@ -8,6 +8,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+import uqframe as uq
 from uqframe.evaluation import pick
 
 
@@ -23,7 +24,7 @@ def test_the_picks_are_doubtful_and_the_first_is_the_most(square):
     picks = pick(model, pool, 8)
     assert picks[0] == np.abs(model.decision_function(pool)).argmin()
     assert pool["a"].iloc[picks].abs().max() < 0.4
-    assert np.array_equal(picks, pick(model, pool, 8))
+    assert np.array_equal(picks, pick(uq.Members(model.predict_proba(pool)[:, None]), pool, 8))
 
 
 @pytest.mark.parametrize("jitter", [0, 1e-3])

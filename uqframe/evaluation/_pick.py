@@ -11,6 +11,7 @@ from uqframe.errors import UnsupportedModelError
 from uqframe.evaluation._coordinates import coordinates
 from uqframe.evaluation._rows import in_memory
 from uqframe.interfaces import Ensemble, Measure
+from uqframe.members import AnyMembers
 from uqframe.registry import Registry, or_default
 from uqframe.tables import Schema, count_rows, take_rows
 from uqframe.tables._hashing import copy_groups
@@ -39,7 +40,7 @@ def pick(
 
     Parameters
     ----------
-    model : fitted model
+    model : fitted model, or its Members on the pool
     X_pool : rows without labels, as for `quantify`
     n : int
     measure : str or Measure
@@ -59,7 +60,11 @@ def pick(
     X, unused = in_memory(X_pool), ()
     if isinstance(schema := quantifier.ensemble.schema, Schema):
         X, unused = schema.match(X), schema.unused  # an ID column must not hide a copy
-    doubt = quantifier.quantify(X).iloc[:, 1].to_numpy()
+    doubt = quantifier.quantify(model if isinstance(model, AnyMembers) else X).iloc[:, 1].to_numpy()
+    if len(doubt) != count_rows(X):
+        raise ValueError(
+            f"The members have {len(doubt):,} rows, but the pool has {count_rows(X):,}."
+        )
     rows = np.unique(copy_groups(X, unused=unused), return_index=True)[1] if len(doubt) else doubt
     if n > len(rows):
         raise ValueError(

@@ -136,7 +136,7 @@ class Labelling(TrainingTask):
     def beside(cls, lines: pd.DataFrame, best: Any) -> list[str]:
         usual = lines[(lines["measure"] == MARGIN) & (lines["measure"] != best.measure)]
         return [
-            f"The usual choice, {MARGIN}, makes {points(line.difference)}"
+            f"The usual choice, {MARGIN}, makes {points(line.difference)} points"
             f"{', a clear gain' if cls.standing(line) == 'better' else ''}."
             for line in usual.itertuples()
         ]
