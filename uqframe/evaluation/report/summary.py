@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from uqframe._math.arrays import Array
-from uqframe.evaluation._contenders import CONFIDENCE
+from uqframe.evaluation._contenders import CONFIDENCE, RANDOM
 from uqframe.evaluation._summary import Lines
-from uqframe.evaluation._wording import printable, spoken
+from uqframe.evaluation._wording import points, printable, spoken
 from uqframe.evaluation.report.axes import AS_WRITTEN
 
 _GOOD, _BAD, _NEITHER = "#00704f", "#b3480a", "#7b8494"
@@ -54,9 +54,18 @@ def draw_summary(tables: Lines, ax: Any) -> Array:
 def _draw(ax: Axes, lines: pd.DataFrame, heights: Array) -> None:
     colours = [_COLOURS.get(standing, _NEITHER) for standing in lines["standing"]]
     low, mid, high = 100 * lines[["difference_low", "difference", "difference_high"]].to_numpy().T
+    is_random = (lines["measure"] == RANDOM).to_numpy()
     ax.axvline(0, color="#1b1f24", linewidth=0.8)
     ax.hlines(heights, low, high, colors=colours, linewidth=1.5)
     ax.scatter(mid, heights, c=colours, s=22, zorder=3)
+    # Random rejection is so far behind that it would squeeze all the rest together.
+    rest = np.append([low[~is_random], high[~is_random]], 0)
+    least, most = np.nanmin(rest), np.nanmax(rest)
+    edge = least - 0.15 * (most - least)
+    for height, value in zip(heights[is_random], mid[is_random], strict=True):
+        if value < edge < 0:
+            ax.set_xlim(edge, most + 0.05 * (most - least))
+            ax.text(edge, height, f"◀ {points(value / 100, 1)}", va="center", color=_NEITHER)
     ax.set_yticks(heights, [""] * len(heights))
     ax.set_ylim(heights[-1] + 0.7, -0.7)
     ax.tick_params(axis="y", length=0)
