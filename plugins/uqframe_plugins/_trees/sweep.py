@@ -18,10 +18,16 @@ def bin_values(features: Array, column: Array, starts: Array, cuts: Array, bins:
         for ladder in range(len(column)):
             values, line = features[column[ladder] // 2, first:], bins[ladder, first:]
             counts[:] = 0
-            for cut in cuts[starts[ladder] : starts[ladder + 1]]:
+            rungs = cuts[starts[ladder] : starts[ladder + 1]]
+            for at in range(3, len(rungs), 4):  # four to a pass, to save loads and stores
+                a, b, c, d = rungs[at - 3], rungs[at - 2], rungs[at - 1], rungs[at]
+                for row in range(count):
+                    x = values[row]
+                    counts[row] += (x > a) + (x > b) + (x > c) + (x > d)
+            for cut in rungs[len(rungs) - len(rungs) % 4 :]:
                 for row in range(count):
                     counts[row] += values[row] > cut
-            if_missing = 0 if column[ladder] % 2 else starts[ladder + 1] - starts[ladder]
+            if_missing = 0 if column[ladder] % 2 else len(rungs)
             for row in range(count):
                 line[row] = if_missing if np.isnan(values[row]) else counts[row]
 
