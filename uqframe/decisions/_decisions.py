@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from uqframe._math.arrays import Array
-from uqframe.decisions._judge import REFUSED, Judge, Reading
+from uqframe.decisions._judge import REFUSED, Findings, Judge
 from uqframe.decisions._limits import above
 from uqframe.tables import take_rows
 
 
-def too_uncertain(judge: Judge, X: Any, reading: Reading, limits: Array) -> Array:
+def too_uncertain(judge: Judge, X: Any, reading: Findings, limits: Array) -> Array:
     """Whether each row is above the limit for its predicted class."""
     limits = limits[reading.predicted]
     doubtful: Array = reading.uncertainty > limits[:, 0]
@@ -23,7 +23,7 @@ def too_uncertain(judge: Judge, X: Any, reading: Reading, limits: Array) -> Arra
 
 
 def columns(
-    judge: Judge, X: Any, reading: Reading, limits: Array, review_cost: float | None
+    judge: Judge, X: Any, reading: Findings, limits: Array, review_cost: float | None
 ) -> dict[str, Any]:
     doubtful, is_review_cost = too_uncertain(judge, X, reading, limits), review_cost is not None
     reasons = np.full(len(doubtful), "", object)

@@ -7,7 +7,7 @@ import numpy as np
 from uqframe._engine.notes import ONLY_DISAGREEMENT
 from uqframe._math.arrays import Array
 from uqframe._plugins.choosing import PARTS, Agents, make_plan, resolve_all
-from uqframe.decisions._judge import REFUSED, Judge, Reading, spread
+from uqframe.decisions._judge import REFUSED, Findings, Judge, spread
 from uqframe.interfaces import Agent
 from uqframe.registry import Registry, catalog_of
 from uqframe.tables import take_rows
@@ -24,7 +24,7 @@ _SHARE_OF_DISAGREEMENT = 0.5
 def explained(
     judge: Judge,
     X: Any,
-    reading: Reading,
+    reading: Findings,
     columns: dict[str, Any],
     agent: Agents,
     registry: Registry | None,

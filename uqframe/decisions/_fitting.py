@@ -16,7 +16,7 @@ from uqframe.decisions._held_out import HeldOut
 from uqframe.decisions._judge import Judge
 from uqframe.decisions._options import AUTO, Options
 from uqframe.decisions._refusals import known_values
-from uqframe.decisions._training import Training, class_positions
+from uqframe.decisions._training import FitArguments, class_positions
 from uqframe.decisions._tuned import tuned_threshold
 from uqframe.errors import UnsupportedModelError, warn
 from uqframe.evaluation._labels import distinct
@@ -40,10 +40,10 @@ class Fitted:
     notes: list[str]
 
 
-class Fitting:
+class GateFitting:
     """One call of a gate's `fit`. Making one refuses what is wrong, before any slow work."""
 
-    def __init__(self, options: Options, data: Training, reference: Any) -> None:
+    def __init__(self, options: Options, data: FitArguments, reference: Any) -> None:
         self.options, self.data, self.reference = options, data, reference
         self.refits = needs_fitting(options.estimator)
         self._check()

@@ -18,7 +18,7 @@ from uqframe.credal import CredalSet
 from uqframe.decisions import _decisions, _goals, _report, _training
 from uqframe.decisions._costs import CostTable
 from uqframe.decisions._explaining import explained
-from uqframe.decisions._fitting import Fitting
+from uqframe.decisions._fitting import GateFitting
 from uqframe.decisions._held_out import HeldOut
 from uqframe.decisions._judge import Judge
 from uqframe.decisions._monitor import BatchCheck, Usual
@@ -149,8 +149,8 @@ class SelectiveClassifier(Versioned, ClassifierMixin, MetaEstimatorMixin, BaseEs
             are cut down to the rows of each fit.
         """
         options = Options(**{field.name: getattr(self, field.name) for field in fields(Options)})
-        data = _training.Training.checked(X, y, groups, fit_params)
-        fitted = Fitting(options, data, reference).run()
+        data = _training.FitArguments.checked(X, y, groups, fit_params)
+        fitted = GateFitting(options, data, reference).run()
         judge, held = fitted.judge, fitted.held
         outcome = _goals.meet(options, judge, held)
         for message in outcome.warnings:

@@ -25,7 +25,7 @@ _FEW_ROWS = 64  # they make one block, for the model and for the detector
 
 
 @dataclass(frozen=True)
-class Reading:
+class Findings:
     """A line for each row, with NaN for one that the model refuses. Labels are positions."""
 
     predicted: Array
@@ -76,7 +76,7 @@ class Judge(Versioned):
         quantifier.n_jobs = n_jobs
         return replace(self, quantifier=quantifier)
 
-    def read(self, X: Any, *, with_proba: bool = False) -> Reading:
+    def read(self, X: Any, *, with_proba: bool = False) -> Findings:
         try:
             with transforming_once() if count_rows(X) <= _FEW_ROWS else nullcontext():
                 return self._read(X, with_proba)
@@ -96,7 +96,7 @@ class Judge(Versioned):
         blocks = list(self.quantifier.map(part, X))
         return np.concatenate(blocks or [part(self.quantifier.members(X))])
 
-    def _read(self, X: Any, with_proba: bool) -> Reading:
+    def _read(self, X: Any, with_proba: bool) -> Findings:
         rows, classes = count_rows(X), self.quantifier.classes
         uncertainty = cost = np.full(rows, np.nan)
         proba = np.empty((rows, 0))
@@ -116,7 +116,7 @@ class Judge(Versioned):
             strange, reasons, said = strange_rows(self.detector, X, self.level, self.schema)
             oddity[strange], notes = "strange row: " + reasons, notes + said
         uncertainty = cost if self.by_cost else uncertainty
-        return Reading(predicted, decided, uncertainty, cost, proba, oddity, notes)
+        return Findings(predicted, decided, uncertainty, cost, proba, oddity, notes)
 
 
 def spread(values: Array, present: Array, filler: float = np.nan) -> Array:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from uqframe._math.arrays import Array
 from uqframe.decisions._decisions import too_uncertain
-from uqframe.decisions._judge import REFUSED, Judge, Reading
+from uqframe.decisions._judge import REFUSED, Findings, Judge
 from uqframe.decisions._profile import ColumnProfile, findings
 from uqframe.decisions._shares import moved
 from uqframe.storage import Versioned
@@ -79,7 +79,7 @@ class Usual(Versioned):
         review = reading.strange | too_uncertain(judge, X, reading, limits)
         return self._of_decisions(columns, reading, review)
 
-    def _of_decisions(self, columns: pd.DataFrame, reading: Reading, review: Array) -> BatchCheck:
+    def _of_decisions(self, columns: pd.DataFrame, reading: Findings, review: Array) -> BatchCheck:
         rows, rate = len(review), float(review.mean())
         read = np.flatnonzero(reading.predicted != REFUSED)
         error = 1 - reading.proba[read, reading.predicted[read]].mean() if len(read) else np.nan

@@ -15,7 +15,7 @@ from uqframe.tables._containers import is_records, records_frame
 
 
 @dataclass(frozen=True)
-class Training:
+class FitArguments:
     """What `fit` was given, with an entry for each row in every array."""
 
     X: Any

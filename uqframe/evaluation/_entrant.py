@@ -27,7 +27,7 @@ _ONLY_DISAGREEMENT = (
 
 
 @dataclass(frozen=True)
-class Reading:
+class ModelReading:
     """A fitted model's answers on some rows."""
 
     prediction: Array
@@ -71,7 +71,7 @@ class Entrant:
             return take_rows(self._bench.X, rows)
         return self.model if isinstance(self.model, AnyMembers) else self._bench.X
 
-    def read(self, rows: Array | None, contenders: list[Contender]) -> Reading:
+    def read(self, rows: Array | None, contenders: list[Contender]) -> ModelReading:
         X, unanimous = self.rows(rows), False
         doubts: dict[str, Array] = {}
         with self._by_name():
@@ -93,7 +93,7 @@ class Entrant:
         elif self._bench.optional:
             doubts.pop(ERROR_PROBABILITY, None)  # it would only repeat plain confidence
         in_order = {one.label: doubts[one.label] for one in contenders if one.label in doubts}
-        return Reading(prediction, in_order, quantifier.classes, unanimous)
+        return ModelReading(prediction, in_order, quantifier.classes, unanimous)
 
     def _compose(self, contenders: list[Contender], X: Any) -> tuple[Quantifier, list[Contender]]:
         """A quantifier of the measures, less any default ones that the model cannot give."""

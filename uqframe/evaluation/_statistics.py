@@ -17,7 +17,7 @@ _FEWEST_GROUPS_DRAWN = 20
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Measured:
     value: Array
     error: Array  # the standard error
 
@@ -41,12 +41,12 @@ class Moments:
         return self._squares / (self.count - 1)
 
 
-def over_splits(splits: Moments, test_to_train: float) -> Estimate:
+def over_splits(splits: Moments, test_to_train: float) -> Measured:
     """The mean over splits, with Nadeau and Bengio's (2003) corrected standard error.
 
     Splits of one data set share rows, so more of them never bring the error down to zero.
     """
-    return Estimate(splits.mean, np.sqrt(splits.variance * (1 / splits.count + test_to_train)))
+    return Measured(splits.mean, np.sqrt(splits.variance * (1 / splits.count + test_to_train)))
 
 
 def bootstrap_error(statistic: Callable[[Array], Array], groups: Array) -> Array:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from uqframe._math.arrays import Array
-from uqframe.evaluation._statistics import Estimate, Moments, over_splits
+from uqframe.evaluation._statistics import Measured, Moments, over_splits
 
 
 @dataclass(frozen=True)
@@ -64,11 +64,11 @@ class Tally:
         """The degrees of freedom of the standard errors."""
         return (self.sizes.count if self.sizes.count > 1 else self.first.test_groups) - 1
 
-    def estimates(self, model: str) -> dict[str, Estimate]:
+    def estimates(self, model: str) -> dict[str, Measured]:
         """The figures of each line that every split had."""
         marks = self.first.models[model]
         if marks.errors is not None:
-            return {line: Estimate(marks.figures[line], e) for line, e in marks.errors.items()}
+            return {line: Measured(marks.figures[line], e) for line, e in marks.errors.items()}
         train_rows, test_rows = self.sizes.mean
         return {
             line: over_splits(moments, test_rows / train_rows)

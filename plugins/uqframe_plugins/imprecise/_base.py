@@ -37,7 +37,7 @@ CLASSIFIER_CONSTRAINTS = TREE_CONSTRAINTS | {
 }
 
 
-class Grown(NamedTuple):
+class FittedTrees(NamedTuple):
     """A fitted model's parts."""
 
     schema: Schema
@@ -79,10 +79,10 @@ class ImpreciseModel(Versioned, BaseEstimator, ABC):
         check_is_fitted(self)
         return normalized(np.sum([t.importances(self._schema.count) for t in self._trees], axis=0))
 
-    def __grown__(self) -> Grown:
+    def __grown__(self) -> FittedTrees:
         """What the adapter reads. It is no part of the estimator's API."""
         self._validate_params()
-        return Grown(self._schema, self._trees, self._members)
+        return FittedTrees(self._schema, self._trees, self._members)
 
     @abstractmethod
     def _grow(self, training: Training) -> list[Tree]: ...
@@ -151,7 +151,7 @@ class ImpreciseEnsemble(uq.Ensemble, Versioned):
         # Fitting replaces a model's arrays and never writes to them, so a shallow copy is safe.
         self.model = copy.copy(model)
         self.classes = np.array(model.classes_) if hasattr(model, "classes_") else None
-        self.grown: Grown = self.model.__grown__()
+        self.grown: FittedTrees = self.model.__grown__()
         self.schema = self.grown.schema
         if hasattr(model, "get_n_leaves"):
             self.max_members = model.get_n_leaves()

@@ -14,7 +14,7 @@ from uqframe.evaluation._contenders import BASELINE, CONFIDENCE, RANDOM
 from uqframe.evaluation._study import Study, notes_of
 from uqframe.evaluation._summary import summary_lines
 from uqframe.evaluation._wording import interval, percent, points, printable, rate, spoken
-from uqframe.evaluation.report.panels import Panel, panels
+from uqframe.evaluation.report.panels import CurvePanel, panels
 from uqframe.evaluation.tasks import by_task
 from uqframe.evaluation.tasks._task import Task
 from uqframe.evaluation.tasks.mistakes import Mistakes, advised_lines, is_harmed, rows_to_review
@@ -127,7 +127,7 @@ def _agreement(study: Study) -> dict[str, Any] | None:
     }
 
 
-def _image(panel: Panel) -> str:
+def _image(panel: CurvePanel) -> str:
     """A panel as a data address. Titles and legends are left to the page, where text can wrap."""
     with style.context(["default", {"svg.hashsalt": "uqframe", "font.size": 10.5}]):
         figure = Figure(figsize=(4, 3.2))

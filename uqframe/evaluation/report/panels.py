@@ -40,7 +40,7 @@ _BASELINES = (
 
 
 @dataclass(frozen=True)
-class Panel:
+class CurvePanel:
     kind: str
     title: str
     lines: list[Line]
@@ -68,7 +68,7 @@ class Panel:
         label_axes(ax, chart)
 
 
-def panels(study: Study, model: str) -> list[Panel]:
+def panels(study: Study, model: str) -> list[CurvePanel]:
     """The three panels of one model. Measures of no known kind join the last."""
     kinds = study.table[study.table["model"] == model].set_index("measure")["kind"]
     curves = study.curves[study.curves["model"] == model]
@@ -76,14 +76,14 @@ def panels(study: Study, model: str) -> list[Panel]:
     baselines = [line for line in _BASELINES if line.measure in drawn]
     chart = task_named(study.task, study.numeric).chart
 
-    def panel(kind: str, *others: str) -> Panel:
+    def panel(kind: str, *others: str) -> CurvePanel:
         measures = kinds.index[kinds.isin([kind, *others])]
         looks = itertools.cycle(itertools.product(("solid", "dashdot"), _COLOURS))
         lines = [
             Line(m, m, colour, style) for m, (style, colour) in zip(measures, looks, strict=False)
         ]
         title = f"{kind} and other" if kinds.isin(others).any() else kind
-        return Panel(kind, title.capitalize(), lines, baselines, chart, curves)
+        return CurvePanel(kind, title.capitalize(), lines, baselines, chart, curves)
 
     return [panel("epistemic"), panel("aleatoric"), panel("total", "other")]
 
