@@ -194,6 +194,7 @@ def test_a_wrong_reconstruction_is_caught(library, makers):
 
 @pytest.mark.parametrize("make", [xgb, lgbm, gb])
 @pytest.mark.parametrize("container", [np.asarray, named, lambda X: pl.DataFrame(named(X))])
+@pytest.mark.filterwarnings("error:X has feature names")
 def test_a_wrong_walk_gives_way_to_the_librarys(make, container):
     X, y = problem(3)
     model, rows = make().fit(named(X), y), container(X)

@@ -57,6 +57,7 @@ class GradientBoosting(_AsksSnapshot, FlatBooster):
             )
         if not self.by_library:
             return slots
+        rows = rows.to_numpy() if is_frame(rows) else rows  # `apply` warns of any column names
         return self.table.slots(self.snapshot.call("apply", rows).reshape(count_rows(rows), -1))
 
     def slower(self) -> Self:
