@@ -50,7 +50,7 @@ CATBOOST = "RMSE MAE Quantile LogLinQuantile MAPE Poisson Tweedie:variance_power
         (gb, {"init": LinearRegression()}),
         *((hgb, {"loss": name}) for name in ("squared_error", "poisson", "gamma")),
     ],
-    ids=lambda value: "" if callable(value) else str(value)[:50],
+    ids=lambda value: "" if callable(value) else str(value).partition("<")[0][:50],
 )
 def test_the_prediction_is_the_models_under_every_link(make, options):
     is_binary = options.get("objective") == "binary"
