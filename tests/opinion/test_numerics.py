@@ -9,7 +9,7 @@ from sklearn.tree import ExtraTreeClassifier
 from uqframe.opinion import _classes, _numbers, _trees
 from uqframe.opinion._record import _lower_bound
 from uqframe.opinion._ridge import Grid, Solver
-from uqframe.opinion._sample import Sample
+from uqframe.opinion._sample import AdviserRows
 from uqframe.opinion._space import steady_product
 
 
@@ -18,7 +18,9 @@ def sample_of(groups, classes=None):
     values = random.normal(size=(len(groups), 2)).astype(np.float32)
     target = np.sin(values[:, 0]) + random.normal(0, 0.3, len(groups))
     target = target if classes is None else np.digitize(target, [-0.4, 0.4])
-    return Sample(values, target, random.uniform(0.5, 2, len(groups)), np.array(groups), classes)
+    return AdviserRows(
+        values, target, random.uniform(0.5, 2, len(groups)), np.array(groups), classes
+    )
 
 
 def test_with_every_row_a_centre_the_ridge_is_a_gaussian_process():

@@ -14,5 +14,5 @@ STORED = {
     "Ridge": "_ridge:Ridge",
     "Scorer": "_reading:Scorer",
     "Trees": "_trees:Trees",
-    "View": "_view:View",
+    "View": "_view:AdviserView",
 }

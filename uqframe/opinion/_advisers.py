@@ -6,7 +6,7 @@ import numpy as np
 
 from uqframe._math.arrays import Array
 from uqframe.opinion._ridge import Grid, Solver
-from uqframe.opinion._sample import Sample
+from uqframe.opinion._sample import AdviserRows
 from uqframe.opinion._space import choose_centres
 from uqframe.opinion._trees import MOST_ROWS, Trees, grow
 
@@ -41,7 +41,11 @@ class Advisers:
 
 
 def fit_advisers(
-    sample: Sample, shares: tuple[float, ...], grid: Grid, random: np.random.Generator, threads: int
+    sample: AdviserRows,
+    shares: tuple[float, ...],
+    grid: Grid,
+    random: np.random.Generator,
+    threads: int,
 ) -> Advisers:
     effort = 2 if len(sample) <= _FEW_ROWS else 1
     grown = grow(sample, random, threads, shares=shares, effort=effort)
@@ -68,7 +72,7 @@ def fit_advisers(
 
 
 def _tuned(
-    sample: Sample, importances: Array, grid: Grid, centres: Array, random: np.random.Generator
+    sample: AdviserRows, importances: Array, grid: Grid, centres: Array, random: np.random.Generator
 ) -> tuple[Solver, float, float]:
     """The kernel's width and the penalty with the least error on rows left out."""
     trial = sample.take(sample.draw(_TUNING_ROWS, random))
@@ -87,7 +91,7 @@ def _tuned(
     return solver, gamma, penalty
 
 
-def _best_penalty(solver: Solver, sample: Sample, grid: Grid) -> tuple[float, float]:
+def _best_penalty(solver: Solver, sample: AdviserRows, grid: Grid) -> tuple[float, float]:
     rows, outputs = np.arange(len(sample)), sample.outputs()
     return min(
         (sample.mean(np.square(solver.held_out(penalty, rows)[0] - outputs).sum(axis=1)), penalty)
@@ -95,14 +99,14 @@ def _best_penalty(solver: Solver, sample: Sample, grid: Grid) -> tuple[float, fl
     )
 
 
-def _few_for_the_width(sample: Sample) -> bool:
+def _few_for_the_width(sample: AdviserRows) -> bool:
     columns = sample.values.shape[1]
     is_affordable = len(sample) <= _MOST_CROSS_FITTED
     return is_affordable and columns > 1 and sample.n_groups < _SAFE_ROWS_PER_COLUMN * columns
 
 
 def _cross_fitted(
-    sample: Sample,
+    sample: AdviserRows,
     share: float,
     gamma: float,
     grid: Grid,

@@ -11,7 +11,7 @@ from uqframe._math.arrays import Array
 from uqframe._refit import can_refit, needs_fitting, thawed
 from uqframe.errors import UnsupportedModelError, warn
 from uqframe.opinion._reading import positions
-from uqframe.opinion._sample import Sample
+from uqframe.opinion._sample import AdviserRows
 from uqframe.tables import Schema
 
 _FEWEST_ROWS = 10
@@ -155,7 +155,7 @@ def checked_numbers(y: Array, index: Any) -> Array:
     return y
 
 
-def check_sample(sample: Sample) -> None:
+def check_sample(sample: AdviserRows) -> None:
     groups = np.count_nonzero(np.bincount(sample.groups, sample.weights))
     if groups < _FEWEST_GROUPS:
         raise ValueError(
@@ -174,7 +174,7 @@ def check_coverage(coverage: Any) -> None:
         raise ValueError(f"coverage must lie between 0 and 1, such as 0.9; got {coverage!r}.")
 
 
-def warn_if_seen(model: Array, advisers: list[Array], sample: Sample) -> None:
+def warn_if_seen(model: Array, advisers: list[Array], sample: AdviserRows) -> None:
     """The model's output on rows that should be new to it is too good to be true."""
     own = sample.squared_errors(model)
     rival = min(advisers, key=lambda output: sample.mean(sample.squared_errors(output)))
@@ -193,7 +193,7 @@ def warn_if_seen(model: Array, advisers: list[Array], sample: Sample) -> None:
         )
 
 
-def warn_if_unseen(model: Array, in_sample: Array, held_out: Array, sample: Sample) -> None:
+def warn_if_unseen(model: Array, in_sample: Array, held_out: Array, sample: AdviserRows) -> None:
     """The model does not fit its supposed training rows as a copy does that was trained on them."""
     own, seen, new = map(sample.squared_errors, (model, in_sample, held_out))
     margin = max(sample.mean(new - seen) / 2, sample.mean(new) / 4)
@@ -205,6 +205,6 @@ def warn_if_unseen(model: Array, in_sample: Array, held_out: Array, sample: Samp
         )
 
 
-def _is_clear(differences: Array, sample: Sample) -> bool:
+def _is_clear(differences: Array, sample: AdviserRows) -> bool:
     mean = sample.mean(differences)
     return bool(mean > 3 * np.sqrt(sample.mean((differences - mean) ** 2) / sample.size))

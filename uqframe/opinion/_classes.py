@@ -11,7 +11,7 @@ from uqframe._math.arrays import Array, for_kernel
 from uqframe.opinion._advisers import fit_advisers
 from uqframe.opinion._linear import fit_linear, linear_logits
 from uqframe.opinion._ridge import Grid, Ridge
-from uqframe.opinion._sample import Sample
+from uqframe.opinion._sample import AdviserRows
 from uqframe.opinion._space import FARTHEST, steady_product
 from uqframe.opinion._trees import Trees
 from uqframe.storage import Versioned
@@ -51,7 +51,7 @@ class ClassPool(Versioned):
 
     @classmethod
     def fit(
-        cls, sample: Sample, given: Sequence[Array], random: np.random.Generator, threads: int
+        cls, sample: AdviserRows, given: Sequence[Array], random: np.random.Generator, threads: int
     ) -> tuple[Self, list[Array], None]:
         """The pool, and the out-of-sample probabilities of each opinion and lastly of the pool."""
         advisers = fit_advisers(sample, _SHARES, _GRID, random, threads)
@@ -144,19 +144,19 @@ def _pooled(
     return _softmax(trust * sum(parts, np.log(base)))
 
 
-def _blend(ridge: Array, linear: Array, sample: Sample) -> Array:
+def _blend(ridge: Array, linear: Array, sample: AdviserRows) -> Array:
     """The ridge's outputs are probabilities, so it takes far more of them to make a logit."""
     unit = 2 + 2 * float(np.log(ridge.shape[1]))
     evidence, most = np.stack([unit * ridge, linear]), 5 * max(ridge.shape[1] / 10, 1)
     return _least_loss(evidence, np.zeros(1), sample, most) * np.array([unit, 1.0], np.float64)
 
 
-def _weights(opinions: Sequence[Array], base: Array, sample: Sample) -> Array:
+def _weights(opinions: Sequence[Array], base: Array, sample: AdviserRows) -> Array:
     evidence = np.stack([_evidence(opinion, base) for opinion in opinions])
     return _least_loss(evidence, np.log(base), sample, _MOST_WEIGHT)
 
 
-def _least_loss(evidence: Array, offset: Array, sample: Sample, most: float) -> Array:
+def _least_loss(evidence: Array, offset: Array, sample: AdviserRows, most: float) -> Array:
     """The weights of least log-loss for some logits, drawn towards equal ones if rows are few."""
     even = np.full(len(evidence), 1 / len(evidence))
     truth, pull = (np.arange(len(sample)), sample.target), _PULL / sample.size

@@ -20,8 +20,8 @@ from uqframe.opinion._out_of_bag import out_of_bag
 from uqframe.opinion._panel import Panel
 from uqframe.opinion._reading import Answers, answers, bind, positions, rounds_otherwise
 from uqframe.opinion._record import Record
-from uqframe.opinion._sample import Sample
-from uqframe.opinion._view import View
+from uqframe.opinion._sample import AdviserRows
+from uqframe.opinion._view import AdviserView
 from uqframe.registry import Registry
 from uqframe.tables import index_of, take_rows
 from uqframe.tables._copies import ties
@@ -59,7 +59,7 @@ class Fitting:
         has_seen_rows, classes = is_fitted_here or self.seen, source.ensemble.classes
         schema, X = learn_rows(data.X, source.ensemble.schema)
         data = replace(data, X=X)
-        view = View.of(model, X) if has_seen_rows else View(None)
+        view = AdviserView.of(model, X) if has_seen_rows else AdviserView(None)
         features = view.rows(source.ensemble, X)
         design = Design.learn(features, schema.unused if schema and view.steps == () else ())
         sample = _sample(design.values(features), data, classes)
@@ -100,7 +100,7 @@ class Fitting:
         return model, Opinion(panel, pool), record
 
     def _out_of_bag(
-        self, model: Any, source: MemberSource, view: View, X: Any, sample: Sample
+        self, model: Any, source: MemberSource, view: AdviserView, X: Any, sample: AdviserRows
     ) -> Answers | None:
         is_tied = 1 - sample.n_groups / len(sample) > _MOST_TIED
         if self.cv is not None or is_tied or view.steps is not None:
@@ -116,7 +116,7 @@ class Fitting:
         model: Any,
         source: MemberSource,
         data: Labelled,
-        sample: Sample,
+        sample: AdviserRows,
         folds: list[Split],
         fit_params: dict[str, Any],
         is_fitted_here: bool,
@@ -171,7 +171,7 @@ class Fitting:
         )
 
 
-def _sample(values: Array, data: Labelled, classes: Array | None) -> Sample:
+def _sample(values: Array, data: Labelled, classes: Array | None) -> AdviserRows:
     if classes is None:
         target = _checks.checked_numbers(data.y, index_of(data.X))
     else:
@@ -180,7 +180,7 @@ def _sample(values: Array, data: Labelled, classes: Array | None) -> Sample:
     found = ties(values if values.any() else data.X, target, data.groups)
     weights = np.ones(len(target)) if data.sample_weight is None else data.sample_weight
     weights = weights / weights[weights > 0].mean() / found.repeats
-    sample = Sample(
+    sample = AdviserRows(
         values, target, weights, found.groups, None if classes is None else len(classes)
     )
     _checks.check_sample(sample)
@@ -194,7 +194,7 @@ def _names(advisers: Sequence[Any]) -> tuple[str, ...]:
 
 
 def _scores(
-    opinions: list[Array], prediction: Array, sample: Sample, classes: Array | None
+    opinions: list[Array], prediction: Array, sample: AdviserRows, classes: Array | None
 ) -> dict[str, Array]:
     if classes is None:
         loss = np.array([sample.mean(sample.squared_errors(one)) for one in opinions])

@@ -15,7 +15,7 @@ from uqframe._math.arrays import Array
 from uqframe._refit import fitted_copy, params_for_rows, parts_of, unfitted_copy
 from uqframe.errors import warn
 from uqframe.opinion._reading import Answers, answers, bind
-from uqframe.opinion._sample import Sample
+from uqframe.opinion._sample import AdviserRows
 from uqframe.registry import Registry
 from uqframe.tables import take_rows
 
@@ -52,7 +52,9 @@ class CrossFitted:
     in_sample: Array
 
 
-def splits(cv: Any, data: Labelled, sample: Sample, random: np.random.Generator) -> list[Split]:
+def splits(
+    cv: Any, data: Labelled, sample: AdviserRows, random: np.random.Generator
+) -> list[Split]:
     """Folds that hold out every row once, and with it its copies and its group."""
     if cv is None or isinstance(cv, Integral):
         return list(sample.folds(int(cv or FOLDS), random))

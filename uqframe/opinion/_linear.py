@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from uqframe._math.arrays import Array
-from uqframe.opinion._sample import Sample
+from uqframe.opinion._sample import AdviserRows
 from uqframe.opinion._space import steady_product
 
 _FOLDS = 8
@@ -15,7 +15,7 @@ _MOST_WORK = 2**25  # rows times classes times columns
 _FARTHEST = 4.0  # standard deviations
 
 
-def fit_linear(sample: Sample, random: np.random.Generator) -> tuple[Array, Array]:
+def fit_linear(sample: AdviserRows, random: np.random.Generator) -> tuple[Array, Array]:
     """Coefficients (classes, columns + 1), and every row's logits from a fit without it."""
     work = (sample.classes or 1) * max(sample.values.shape[1], 32)
     rows = sample.draw(max(_MOST_WORK // work, 1000), random)
@@ -38,7 +38,7 @@ def _bounded(values: Array) -> Array:
     return np.asarray(values.clip(-_FARTHEST, _FARTHEST), np.float64)
 
 
-def _coefficients(sample: Sample) -> Array:
+def _coefficients(sample: AdviserRows) -> Array:
     coefficients = np.zeros((sample.classes or 1, sample.values.shape[1] + 1))
     coefficients[:, 0] = -np.log(len(sample))  # for a class that these rows lack
     present = np.unique(sample.target)

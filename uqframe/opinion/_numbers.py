@@ -10,7 +10,7 @@ from scipy import optimize
 from uqframe._math.arrays import Array
 from uqframe.opinion._advisers import fit_advisers
 from uqframe.opinion._ridge import Grid, Ridge
-from uqframe.opinion._sample import Sample
+from uqframe.opinion._sample import AdviserRows
 from uqframe.opinion._trees import Trees, grow
 from uqframe.storage import Versioned
 
@@ -47,7 +47,7 @@ class NumberPool(Versioned):
 
     @classmethod
     def fit(
-        cls, sample: Sample, given: Sequence[Array], random: np.random.Generator, threads: int
+        cls, sample: AdviserRows, given: Sequence[Array], random: np.random.Generator, threads: int
     ) -> tuple[Self, list[Array], Array]:
         """The pool; each opinion's out-of-sample predictions, lastly the pool's; their scales."""
         offset = sample.mean(sample.target)
@@ -109,7 +109,7 @@ def _mixed(opinions: Sequence[Array], weights: Array) -> Array:
     return sum((w * one for w, one in zip(weights, opinions, strict=True)), np.zeros(1))
 
 
-def _weights(opinions: Sequence[Array], sample: Sample) -> Array:
+def _weights(opinions: Sequence[Array], sample: AdviserRows) -> Array:
     """The least-squares mix, of weights that are not negative and sum to 1."""
     errors = (np.array(opinions) - sample.target).T * np.sqrt(sample.weights)[:, np.newaxis]
     errors /= max(np.linalg.norm(errors, axis=0).min(), _TINY)

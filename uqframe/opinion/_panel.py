@@ -7,7 +7,7 @@ from uqframe._engine.blocks import MemberSource
 from uqframe._math.arrays import Array
 from uqframe.opinion._design import Design
 from uqframe.opinion._reading import Answers, answers, own_numbers
-from uqframe.opinion._view import View
+from uqframe.opinion._view import AdviserView
 from uqframe.storage import Versioned
 from uqframe.tables import Schema, as_rows
 
@@ -17,7 +17,7 @@ class Panel(Versioned):
     schema: Schema | None
     model: MemberSource
     advisers: tuple[MemberSource, ...]
-    view: View
+    view: AdviserView
     design: Design
     asks_model: bool  # its adapter rounds its numbers otherwise than it does itself
 

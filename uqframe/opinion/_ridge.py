@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uqframe._math.arrays import Array
-from uqframe.opinion._sample import Sample
+from uqframe.opinion._sample import AdviserRows
 from uqframe.opinion._space import metric, squared_distances, steady_product
 from uqframe.storage import Versioned
 
@@ -25,7 +25,7 @@ class Grid:
     power: float  # of the trees' importances, which stretch the columns
 
 
-class Reading(NamedTuple):
+class RidgeOutput(NamedTuple):
     """A ridge on some rows."""
 
     mean: Array
@@ -45,14 +45,14 @@ class Ridge(Versioned):
     far_leverage: float  # that of a row far from every centre
     form: Array  # (centres, centres), upper triangular
 
-    def read(self, values: Array) -> Reading:
+    def read(self, values: Array) -> RidgeOutput:
         points = values.take(self.columns, axis=1) * self.stretch
         distances = squared_distances(points, self.centres, steady_product)
         similarity = np.exp(-distances)
         mean = self.intercept + steady_product(similarity, self.coefficients)
         terms = steady_product(similarity, self.form, triangular=True)
         terms *= similarity
-        return Reading(mean, np.maximum(self.far_leverage + terms.sum(axis=1), 0), distances)
+        return RidgeOutput(mean, np.maximum(self.far_leverage + terms.sum(axis=1), 0), distances)
 
 
 class Solver:
@@ -63,7 +63,7 @@ class Solver:
     """
 
     def __init__(
-        self, sample: Sample, importances: Array, gamma: float, grid: Grid, centres: Array
+        self, sample: AdviserRows, importances: Array, gamma: float, grid: Grid, centres: Array
     ) -> None:
         self._columns, self._stretch = metric(importances**grid.power, gamma)
         self._centres = centres.take(self._columns, axis=1) * self._stretch

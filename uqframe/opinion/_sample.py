@@ -10,7 +10,7 @@ from uqframe._math.arrays import Array
 
 
 @dataclass(frozen=True)
-class Sample:
+class AdviserRows:
     """Rows as numbers. Rows of one group are always held out together."""
 
     values: Array  # (rows, columns), float32

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from uqframe._math.arrays import Array, for_kernel
-from uqframe.opinion._sample import Sample
+from uqframe.opinion._sample import AdviserRows
 
 FARTHEST = 50.0
 _MOST_COLUMNS = 256
@@ -39,7 +39,7 @@ def squared_distances(
 
 
 def choose_centres(
-    sample: Sample, relevance: Array, count: int, random: np.random.Generator
+    sample: AdviserRows, relevance: Array, count: int, random: np.random.Generator
 ) -> tuple[Array, float]:
     """Positions of rows, and the squared distance from them within which an ordinary row lies.
 

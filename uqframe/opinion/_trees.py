@@ -12,7 +12,7 @@ from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
 from uqframe._engine.threads import map_in_order
 from uqframe._math.arrays import Array, read_only
-from uqframe.opinion._sample import Sample
+from uqframe.opinion._sample import AdviserRows
 from uqframe.storage import Versioned
 
 MOST_ROWS = 50_000  # that one tree is grown on, before bagging
@@ -67,7 +67,7 @@ class _Tree:
 
 
 def grow(
-    sample: Sample,
+    sample: AdviserRows,
     random: np.random.Generator,
     threads: int,
     *,

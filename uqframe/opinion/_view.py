@@ -15,7 +15,7 @@ from uqframe.tables import as_rows, try_as_pandas
 
 
 @dataclass(frozen=True, eq=False)
-class View(Versioned):
+class AdviserView(Versioned):
     """The rows as the model's trees see them, or as they are before a step that knows the labels.
 
     A target encoder or a selector of features would tell the advisers the labels of the very rows
