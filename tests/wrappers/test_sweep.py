@@ -120,7 +120,9 @@ class Case:
             return model.fit(X, y)
         weights = self.pick(None, self.random.integers(1, 4, ROWS), self.random.random(ROWS) * 50)
         model.fit(X, y, sample_weight=weights)
-        if hasattr(model, "warm_start") and self.pick(True, False):
+        # scikit-learn refuses a warm start on categories.
+        has_categories = getattr(model, "categorical_features", None) == [0]
+        if hasattr(model, "warm_start") and self.pick(True, False) and not has_categories:
             model.set_params(warm_start=True, n_estimators=model.n_estimators + 1)
             model.fit(X[:100], y[:100])
         return model
