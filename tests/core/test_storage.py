@@ -40,3 +40,9 @@ def test_an_older_format_is_migrated(monkeypatch):
     saved = pickle.dumps(old)
     monkeypatch.setattr(Renamed, "format_version", 2)
     assert vars(pickle.loads(saved)) == {"new": 5}
+
+
+def test_categorical_forests_open_with_any_scikit_learn():
+    saved = pickle.loads((FIXTURES / "categorical_trees-v2.pickle").read_bytes())
+    for quantifier, rows, proba in saved:
+        np.testing.assert_array_equal(quantifier.members(rows).point, proba)
