@@ -20,6 +20,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
+from xgboost import XGBRanker, XGBRegressor
 
 import uqframe as uq
 
@@ -149,3 +150,12 @@ def test_numbers_that_are_not_the_members_mean(model, cause):
 def test_several_targets_are_refused(model):
     with pytest.raises(uq.UnsupportedModelError, match="several targets"):
         uq.quantify(model.fit(X, X[["a", "b"]]), X, "epistemic_variance")
+
+
+def test_ranking_and_survival_are_refused_inside_a_list_too():
+    grades = np.arange(len(X)) % 3 + 1
+    ranker = XGBRanker(n_estimators=2).fit(X, grades, qid=np.zeros(len(X)))
+    hazards = XGBRegressor(n_estimators=2, objective="survival:cox").fit(X, grades)
+    for model, task in (ranker, "ranking"), (hazards, "survival"):
+        with pytest.raises(uq.UnsupportedModelError, match=task):
+            uq.compose([model, model], "epistemic_variance")

@@ -4,7 +4,12 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
+import uqframe as uq
 from uqframe.tables import Schema
+
+
+class OtherTaskError(uq.UnsupportedModelError):
+    """The model predicts neither one class nor one number, so its own output is no use either."""
 
 
 def is_instance(model: object, module: str, *class_names: str) -> bool:

@@ -3,13 +3,14 @@
 from typing import Any
 
 import uqframe as uq
+from uqframe_plugins._shared.libraries import OtherTaskError
 
 
 def wrong_objective(model: Any, objective: str, task: str | None = None) -> Exception:
     """`task` is what the objective is for, where that is neither classes nor a number."""
     start = f"This {type(model).__name__} has the objective {objective!r}, which"
     if task:
-        return uq.UnsupportedModelError(
+        return OtherTaskError(
             f"{start} is for {task}. uqframe does not support {task}: it measures the uncertainty "
             "of a class or a number."
         )
@@ -20,7 +21,7 @@ def wrong_objective(model: Any, objective: str, task: str | None = None) -> Exce
 
 
 def several_targets(model: Any) -> Exception:
-    return uq.UnsupportedModelError(
+    return OtherTaskError(
         f"This {type(model).__name__} predicts several targets or quantiles (multi-output), and "
         "uqframe measures one number per row. Fit one model for each."
     )

@@ -9,7 +9,7 @@ from uqframe.storage import Versioned
 from uqframe.tables import count_rows, take_rows
 from uqframe_plugins._shared.foreign import keeps_its_output
 from uqframe_plugins._shared.forwarding import with_own_rule
-from uqframe_plugins._shared.libraries import is_instance, is_regressor
+from uqframe_plugins._shared.libraries import OtherTaskError, is_instance, is_regressor
 from uqframe_plugins.wrappers.opaque import bind_opaque
 
 # imbalanced-learn rewrites its Pipeline's methods only to leave out the samplers.
@@ -37,6 +37,8 @@ def bind_leniently(model: Any, context: uq.Context) -> uq.Ensemble:
     """A model whose insides cannot be read still has its own output, and says why it is alone."""
     try:
         return context.bind(model)
+    except OtherTaskError:
+        raise
     except uq.UnsupportedModelError as error:
         is_estimator = hasattr(model, "fit") and is_regressor(model)
         if isinstance(model, type) or not (hasattr(model, "predict_proba") or is_estimator):
