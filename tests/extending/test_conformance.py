@@ -170,6 +170,13 @@ BROKEN_SETS = {
     "minimum_is_least": broken_set(minimize=lambda self, cost: Contaminated.minimize(self, -cost)),
     "holds_its_mean": broken_set(__init__=off_centre),
     "leaves_input_unchanged": broken_set(minimize=scribbles),
+    "minimize_many_agrees": broken_set(minimize_many=lambda self, rows, costs: self.mean[rows]),
+    "subset_bounds_agree": broken_set(
+        subset_bounds=lambda self, subsets: uq.CredalSet.subset_bounds(self, subsets)[::-1]
+    ),
+    "exact_lower_entropy_agrees": broken_set(
+        exact_lower_entropy=lambda self: uq.shannon_entropy(self.mean)
+    ),
     "overrides_agree": broken_set(upper_entropy=lambda self: uq.shannon_entropy(self.mean)),
     "independent_of_batch": broken_set(lambda m: m.point * 0 + m.point.mean(axis=0)),
     "independent_of_order": broken_set(lambda m: np.roll(m.point, 1, axis=0)),

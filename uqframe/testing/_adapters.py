@@ -121,7 +121,8 @@ def adapter_checks(
         pickles,
     )
     # Without predict_proba, `predict` may give scores, as a native booster's does.
-    return checks | (common.named(matches_the_predictions) if hasattr(model, "classes_") else {})
+    has_labels = np.iterable(getattr(model, "classes_", None))
+    return checks | (common.named(matches_the_predictions) if has_labels else {})
 
 
 def _summary(members: AnyMembers) -> Array:
