@@ -45,6 +45,7 @@ def test_the_callers_frame_is_left_alone():
         (FRAME.assign(x=["1", "two", "3"]), "'x' held numbers in training, but now holds 'two'"),
         (FRAME.assign(job=[1, 2, 3]), "'job' of X held text in training"),
         (np.zeros((2, 3)), "3 columns"),
+        ([[1, "a"], [2]], "differ in length"),
     ],
 )
 def test_bad_rows_are_refused_by_their_cause(rows, message):

@@ -35,11 +35,12 @@ def as_rows(X: Any) -> Any:
         X = np.asarray(X)
     if isinstance(X, np.ndarray) and not X.dtype.isnative:
         X = X.astype(X.dtype.newbyteorder("="))
-    if hasattr(X, "__getitem__") and not hasattr(X, "collect") and len(getattr(X, "shape", ())):
+    is_lazy = hasattr(type(X), "collect")
+    if hasattr(X, "__getitem__") and not is_lazy and len(getattr(X, "shape", ())):
         return X
     raise TypeError(
         "X must hold rows of features: a frame, an array, a sparse matrix, a list of rows or a "
-        f"dict; got {type(X).__name__}.{' Call collect() on it first.' * hasattr(X, 'collect')}"
+        f"dict; got {type(X).__name__}.{' Call collect() on it first.' * is_lazy}"
     )
 
 

@@ -177,6 +177,8 @@ class Schema(Versioned):
         shape = X.shape if hasattr(X, "shape") else np.shape(np.array(X, dtype=object))
         if isinstance(X, list | tuple) and not X:
             return
+        if len(shape) == 1 and isinstance(X, list | tuple) and np.ndim(X[0]) == 1:
+            raise ValueError(f"The rows of X differ in length. Give each its {self.count} values.")
         if len(shape) != 2:
             raise ValueError(
                 f"X must have two axes, (rows, features); got {len(shape)}. Reshape your data: "
