@@ -47,7 +47,8 @@ def test_lightgbm_on_polars_integers_beyond_float32():
     X = pl.DataFrame({"seconds": 1_700_000_000 + np.arange(300), "n": np.arange(300) % 7})
     y = np.arange(300) // 30 % 2
     model = lgbm(num_leaves=12, n_estimators=20).fit(X, y)
-    assert (assert_reproduces(model, X).prediction == y).mean() > 0.9
+    is_learnt = (assert_reproduces(model, X).prediction == y).mean() > 0.9
+    assert is_learnt != lightgbm.__version__.startswith("4.6")  # which rounds them itself
 
 
 def test_lightgbm_is_not_given_the_arrow_types_that_abort_it():
@@ -106,6 +107,7 @@ class TestLightGBM:
         bootstrap = uq.compose(model, adapter=REGISTRY.adapter("lightgbm", members="bootstrap"))
         assert_same_members(uq.compose(older).members(X), bootstrap.members(X))
 
+    @pytest.mark.skipif(lightgbm.__version__.startswith("4.6"), reason="It says nothing of them.")
     def test_unknown_parameters_print_nothing(self, capfd):
         X, y = problem()
         saved = lgbm().fit(X, y).booster_.model_to_string()

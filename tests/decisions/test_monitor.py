@@ -101,7 +101,7 @@ def test_columns_that_are_awkward_but_unchanged_raise_no_alarm():
 
 
 def test_sparse_columns_are_watched():
-    X = sparse.random_array((600, 400), density=0.1, format="csr", rng=0)
+    X = sparse.random_array((600, 400), density=0.1, format="csr", random_state=0)
     scale = np.ones(400)
     scale[busiest := (X != 0).sum(axis=0).argmax()] = 1000
     gate = watcher(X[:300])

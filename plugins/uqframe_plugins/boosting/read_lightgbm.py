@@ -15,7 +15,7 @@ import uqframe as uq
 from uqframe.tables import as_numbers, is_frame, is_sparse, to_pandas
 from uqframe_plugins._shared.arrays import Array
 from uqframe_plugins._shared.foreign import on_new_thread
-from uqframe_plugins._shared.libraries import named_schema
+from uqframe_plugins._shared.libraries import is_instance, named_schema
 from uqframe_plugins._trees.flat import FlatTrees, Splits
 from uqframe_plugins.boosting import lightgbm_columns
 from uqframe_plugins.boosting.booster import (
@@ -39,6 +39,8 @@ _NUMERIC_LINKS = {
 _ARROW_NUMBERS = {"bool", "float32", "float64"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
+# Earlier releases make an array of a polars frame, and so round its integers to float32.
+_READS_POLARS = tuple(map(int, lightgbm.__version__.split(".")[:2])) >= (4, 7)
 # LightGBM reads anything this small as 0.
 _ZERO = float(np.float32(1e-35))
 # The bits of a split's decision_type.
@@ -73,6 +75,10 @@ class LightGBM(NativeBooster):
         return on_new_thread(_Native, self.saved)
 
     def converted(self, X: Any) -> Any:
+        if not _READS_POLARS and is_instance(X, "polars", "DataFrame"):
+            matched = self.schema.match(X)  # a pandas frame, if a column had to be added
+            if not is_frame(matched) and all(kind.is_integer() for kind in matched.dtypes):
+                X = matched.to_numpy()
         X = self.schema.conform(X)
         if is_sparse(X):
             return csr_matrix(X, dtype=np.float64)
