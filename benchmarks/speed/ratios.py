@@ -24,6 +24,14 @@ def against_prediction(what, model, X, measures, at_most, *, rows=ROWS, **option
     report(f"{what}: {measures}", ours / own, at_most=at_most, detail=detail)
 
 
+def boosters(data, lightgbm_at_most, xgboost_at_most):
+    X_train, y_train, X = data
+    lightgbm = LGBMClassifier(n_jobs=1, verbose=-1).fit(X_train, y_train)
+    against_prediction("LightGBM, 2 classes", lightgbm, X, "bayes", lightgbm_at_most)
+    xgboost = XGBClassifier(n_jobs=1).fit(X_train, y_train)
+    against_prediction("XGBoost, 2 classes", xgboost, X, "bayes", xgboost_at_most)
+
+
 def ratios():
     heading("quantify / predict_proba, one thread each")
     X_train, y_train, X = problem(2)
@@ -36,10 +44,7 @@ def ratios():
     for classes, rows, at_most in [(3, ROWS, 5), (7, 20_000, 20), (26, 5_000, 50)]:
         what = f"depth 10, {classes} classes"
         against_prediction(what, forest(classes), problem(classes)[2], "levi", at_most, rows=rows)
-    lightgbm = LGBMClassifier(n_jobs=1, verbose=-1).fit(X_train, y_train)
-    against_prediction("LightGBM, 2 classes", lightgbm, X, "bayes", 2)
-    xgboost = XGBClassifier(n_jobs=1).fit(X_train, y_train)
-    against_prediction("XGBoost, 2 classes", xgboost, X, "bayes", 5)
+    boosters(problem(2), 2, 5)
 
 
 def hard():
@@ -50,11 +55,7 @@ def hard():
         rows = {3: 40_000, 7: 20_000, 26: 4000}.get(classes, ROWS) if measures == "levi" else ROWS
         model, X = hard_forest(classes), hard_problem(classes)[2]
         against_prediction(f"depth 10, {classes} classes", model, X, measures, at_most, rows=rows)
-    X_train, y_train, X = hard_problem(2)
-    lightgbm = LGBMClassifier(n_jobs=1, verbose=-1).fit(X_train, y_train)
-    against_prediction("LightGBM, 2 classes", lightgbm, X, "bayes", 0.7)
-    xgboost = XGBClassifier(n_jobs=1).fit(X_train, y_train)
-    against_prediction("XGBoost, 2 classes", xgboost, X, "bayes", 2)
+    boosters(hard_problem(2), 0.7, 2)
 
 
 def opinions():

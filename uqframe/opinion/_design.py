@@ -11,6 +11,7 @@ from scipy import sparse
 from uqframe._math.arrays import Array
 from uqframe.storage import Versioned
 from uqframe.tables import Schema, count_rows, is_sparse, take_rows
+from uqframe.tables._kinds import NUMBERS
 from uqframe.tables._values import as_floats, as_table
 
 _MOST_CATEGORIES = 10_000
@@ -20,7 +21,6 @@ _MOST_VALUES = 2**26
 _BLOCK_VALUES = 2**22
 _FARTHEST = 1e6  # standard deviations
 _EPOCH = pd.Timestamp(0, tz="UTC")
-_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +113,7 @@ def _readings(X: Any) -> dict[int, str]:
         found = pd.api.types.infer_dtype(column) if column.dtype.kind in "OmM" else "floating"
         if column.dtype.kind in "mM" or found in {"date", "datetime"}:
             readings[at] = "time"
-        elif found in _NUMBERS:
+        elif found in NUMBERS:
             readings |= {at: "number"} if column.dtype == object else {}
         elif found not in {"string", "categorical"}:
             readings[at] = "text"

@@ -9,7 +9,7 @@ import functools
 import re
 from contextlib import suppress
 
-from dateutil import parser  # type: ignore[import-untyped, unused-ignore]
+from dateutil import parser
 
 ORDERS = ("dmy", "mdy", "ymd")
 LAST_SHORT_YEAR = 2040  # 40 is 2040, and 41 is 1941
